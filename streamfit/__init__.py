@@ -1,0 +1,91 @@
+"""Model-evaluation metrics as streaming, mergeable accumulators: update, merge, result."""
+
+from streamfit.core.accumulator import Accumulator
+from streamfit.core.metric import Metric, metric_classes
+from streamfit.core.metric_set import MetricSet
+from streamfit.core.saving import from_bytes, load
+from streamfit.core.threads import set_threads
+from streamfit.errors import (
+    FormatError,
+    InputTypeError,
+    InvalidInputError,
+    InvalidRowError,
+    MergeError,
+    ResultError,
+    SettingError,
+    StreamfitError,
+)
+from streamfit.metrics.classification import (
+    F1,
+    Accuracy,
+    CohenKappa,
+    ConfusionMatrix,
+    FBeta,
+    Jaccard,
+    Precision,
+    Recall,
+    Specificity,
+)
+from streamfit.metrics.forecasting import MASE, RMSSE
+from streamfit.metrics.probability import CrossEntropy, LogLikelihood
+from streamfit.metrics.ranking import AUC, AveragePrecision, ROCCurve
+from streamfit.metrics.regression import (
+    MAE,
+    MAPE,
+    MSE,
+    MSLE,
+    R2,
+    RMSE,
+    RMSLE,
+    SMAPE,
+    ExplainedVariance,
+    GaussianLogLikelihood,
+    MedAE,
+)
+from streamfit.slicing.groups import GroupBy
+
+__all__ = [
+    "AUC",
+    "F1",
+    "MAE",
+    "MAPE",
+    "MASE",
+    "MSE",
+    "MSLE",
+    "R2",
+    "RMSE",
+    "RMSLE",
+    "RMSSE",
+    "SMAPE",
+    "Accumulator",
+    "Accuracy",
+    "AveragePrecision",
+    "CohenKappa",
+    "ConfusionMatrix",
+    "CrossEntropy",
+    "ExplainedVariance",
+    "FBeta",
+    "FormatError",
+    "GaussianLogLikelihood",
+    "GroupBy",
+    "InputTypeError",
+    "InvalidInputError",
+    "InvalidRowError",
+    "Jaccard",
+    "LogLikelihood",
+    "MedAE",
+    "MergeError",
+    "Metric",
+    "MetricSet",
+    "Precision",
+    "ROCCurve",
+    "Recall",
+    "ResultError",
+    "SettingError",
+    "Specificity",
+    "StreamfitError",
+    "from_bytes",
+    "load",
+    "metric_classes",
+    "set_threads",
+]

@@ -1,0 +1,1 @@
+"""From a call to a state: input, checks, threads, locks and the saved format."""

@@ -1,0 +1,321 @@
+"""The protocol that metrics, sets, groups and windows share."""
+
+import functools
+import json
+import math
+import os
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, ClassVar, Literal, NamedTuple, Self
+
+import numpy as np
+
+from streamfit.core.block import as_batch
+from streamfit.core.container import Recipe, pack, to_json, unpack, write_atomically
+from streamfit.core.folding import Partial
+from streamfit.core.ledger import BUFFER_ENTRIES, Ledger
+from streamfit.core.statistic import Plan, Reading, Statistic
+from streamfit.errors import InputTypeError, MergeError, SettingError
+from streamfit.states.state import ClashError, Dump, require
+
+OnInvalid = Literal["raise", "skip"]
+
+
+class _Unset(str):
+    """Equals "raise", but lets a set or wrapper choose otherwise for its members."""
+
+
+UNSET: Any = _Unset("raise")
+
+# Formulas run on empty slots too, where 0/0 is the NaN that is wanted.
+quietly = np.errstate(all="ignore")
+
+# Saved files name accumulators by these keys, and nothing else is ever built from a file.
+registry: dict[str, type["Accumulator"]] = {}
+
+
+class Accumulator(ABC):
+    """Counts rows with `update`, joins partials with `merge` and answers with `result`.
+
+    A subclass names its `statistics` and turns a reading of them into results, for every slot at
+    once. It is registered under `kind=`, by default its name in snake case.
+    """
+
+    kind: ClassVar[str]
+    bigger_is_better: Any  # True, False, None for what is not a score, or a dict of them
+    on_invalid: OnInvalid
+    _ledger: Ledger
+
+    def __init_subclass__(cls, kind: str | None = None, abstract: bool = False) -> None:
+        if abstract:
+            return
+        cls.kind = (
+            kind
+            or re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z])", "_", cls.__name__).lower()
+        )
+        taken = registry.get(cls.kind, cls)
+        if (taken.__module__, taken.__name__) != (cls.__module__, cls.__name__):
+            raise SettingError(
+                f"the name {cls.kind!r} belongs to {taken.__module__}.{taken.__name__}; "
+                f'choose another with `class {cls.__name__}(..., kind="...")`'
+            )
+        registry[cls.kind] = cls
+
+    @abstractmethod
+    def settings(self) -> dict[str, Any]:
+        """The arguments that build this accumulator again."""
+
+    @abstractmethod
+    def statistics(self) -> Iterable[Statistic[Any, Any]]: ...
+
+    @abstractmethod
+    def results_by_slot(self, reading: Reading) -> Any:
+        """A float array, or a list of any other results."""
+
+    def bounds_by_slot(self, reading: Reading) -> Sequence[Any] | None:
+        """None where no sketch is involved."""
+        return None
+
+    def columns_by_slot(self, reading: Reading) -> dict[str, Any]:
+        """The results as named columns of a table."""
+        return {self.name: self.results_by_slot(reading)}
+
+    def notes_on(self, reading: Reading) -> dict[str, str]:
+        """Why the results of slot 0 that are not finite are so."""
+        return {}
+
+    def _start(self) -> None:
+        """Ends every constructor."""
+        if self.on_invalid not in ("raise", "skip"):
+            raise SettingError(f'on_invalid must be "raise" or "skip", not {self.on_invalid!r}')
+        plan = Plan(self.statistics())
+        for kernel in plan.kernels():  # so that no live update waits for Numba
+            kernel.load()
+        object.__setattr__(self, "_ledger", Ledger(plan, self.on_invalid == "skip"))
+
+    def update(self, y_true: Any, y_pred: Any, sample_weight: Any = None, **columns: Any) -> Self:
+        """Count one row or a batch. `columns` are `by=`, `series=` and the like."""
+        ledger = self._ledger
+        true_type, true_low, true_high, pred_type, pred_low, pred_high = ledger.lane
+        if (
+            y_true.__class__ is true_type
+            and y_pred.__class__ is pred_type
+            and sample_weight is None
+            and not columns
+            and true_low <= y_true <= true_high
+            and pred_low <= y_pred <= pred_high
+        ):
+            pending = ledger.pending
+            pending += (y_true, y_pred)
+            if len(pending) >= BUFFER_ENTRIES:
+                ledger.flush()
+        else:
+            ledger.add(y_true, y_pred, sample_weight, columns)
+        return self
+
+    def update_history(
+        self, values: Any, *, series: Any = None, position: Any = None, by: Any = None
+    ) -> Self:
+        """Add training history for MASE and RMSSE. Without `by=`, all groups share it."""
+        plan = self._ledger.plan
+        if not plan.takes_history:
+            raise InputTypeError(
+                f"{self!r} takes no history: only MASE and RMSSE do, without history= or scale="
+            )
+        arguments = {"values": values, "series": series, "position": position, "by": by}
+        self._ledger.add_batch(as_batch(arguments, {**plan.roles, "values": "number"}, True))
+        return self
+
+    def merge(self, other: "Accumulator") -> Self:
+        """Add the rows of `other`, which has the same settings and is left as it is."""
+        if not isinstance(other, Accumulator):
+            raise InputTypeError(f"cannot merge a {type(other).__name__}; give an accumulator")
+        if self._signature != other._signature:
+            raise MergeError(
+                f"cannot merge {other.spelled()} into {self.spelled()}: the metrics or settings "
+                "differ; start each partial from fresh()"
+            )
+        try:
+            self._ledger.merge(other._snapshot())
+        except ClashError as clash:
+            raise MergeError(f"cannot merge: in {clash.argument}, {clash.reason}") from None
+        return self
+
+    def result(self) -> Any:
+        """The value over all rows counted so far; NaN if there are none."""
+        return self._answers().result()
+
+    def bounds(self) -> Any:
+        """`(low, high)`, certain to hold the exact value. Sets give it for each sketched member."""
+        return self._answers().bounds()
+
+    def notes(self) -> dict[str, str]:
+        """The reason for each result that is NaN or infinite, by the metric's name."""
+        return self._answers().notes()
+
+    def exact_bounds(self, reading: Reading) -> Any:
+        """What `bounds()` gives where no sketch is involved."""
+        return {}
+
+    def _answers(self) -> "Answers":
+        return Answers(self, self._reading())
+
+    def _snapshot(self) -> Partial:
+        return self._ledger.snapshot()
+
+    def _reading(self) -> Reading:
+        return Reading(self._snapshot().state, 1)
+
+    @property
+    def name(self) -> str:
+        """Its key in a set's results."""
+        return self.kind
+
+    @property
+    def rows(self) -> int:
+        return self._ledger.rows
+
+    @property
+    def skipped(self) -> int:
+        return self._ledger.skipped
+
+    @property
+    def holds_data(self) -> bool:
+        """Whether it has met any row or history."""
+        return self._ledger.touched
+
+    @property
+    def nbytes(self) -> int:
+        return self._snapshot().state.nbytes
+
+    @property
+    def roles(self) -> Mapping[str, str]:
+        """The arguments of `update`, each with its role: "number", "label", "key" or "position"."""
+        return dict(self._ledger.plan.roles)
+
+    @property
+    def order_matters(self) -> bool:
+        return self._ledger.plan.order_matters
+
+    def fresh(self) -> Self:
+        """The same settings, with no data."""
+        return self._with_settings()
+
+    def _with_settings(self, **changes: Any) -> Self:
+        return type(self)(**self.settings() | changes)
+
+    def recipe(self) -> Recipe:
+        settings = self.settings()
+        if self.on_invalid == "raise":
+            del settings["on_invalid"]
+        return Recipe(self.kind, map_nested(settings, Accumulator, lambda each: each.recipe()))
+
+    @functools.cached_property
+    def _signature(self) -> str:
+        return json.dumps(to_json(self.recipe(), []), sort_keys=True)
+
+    def to_bytes(self) -> bytes:
+        """The settings and the state, for `streamfit.from_bytes`."""
+        return pack(self.dump())
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a file for `streamfit.load`. An earlier file stays whole until this one is."""
+        write_atomically(path, self.to_bytes())
+
+    def dump(self) -> Dump:
+        state, skipped = self._snapshot()
+        return {"recipe": self.recipe(), "skipped": skipped, "state": state.dump()}
+
+    def restore(self, dump: Dump) -> None:
+        """Fill a new accumulator from the dump of one like it."""
+        state, skipped = self._ledger.plan.new_state(), dump["skipped"]
+        require(type(skipped) is int and skipped >= 0, "the count of skipped rows")
+        state.restore(dump["state"], 1)
+        self._ledger.adopt(Partial(state, skipped))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The class travels too, so that a worker needs no registration for a user's own metric.
+        settings = {k: v for k, v in self.settings().items() if v is not UNSET}
+        return _unpickled, (type(self), settings, self.to_bytes())
+
+    def __copy__(self) -> Self:
+        clone = self.fresh()
+        clone._ledger.adopt(self._snapshot())
+        return clone
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self.__copy__()
+
+    def spelled(self) -> str:
+        """The call that builds this accumulator."""
+        shown = map_nested(self._shown_settings(), Accumulator, lambda each: _Text(each.spelled()))
+        arguments = (f"{name}={_short(value)}" for name, value in shown.items())
+        return f"{type(self).__name__}({', '.join(arguments)})"
+
+    def _shown_settings(self) -> dict[str, Any]:
+        settings = self.settings().items()
+        return {k: v for k, v in settings if v is not None and (k, v) != ("on_invalid", "raise")}
+
+    def __repr__(self) -> str:
+        counts = f"{self.rows:,} rows" + (f", {self.skipped:,} skipped" if self.skipped else "")
+        return f"<{self.spelled()}: {self._summary()}{counts}>"
+
+    def _summary(self) -> str:
+        return ""
+
+
+class Answers(NamedTuple):
+    """What an accumulator says of a reading with one slot."""
+
+    accumulator: Accumulator
+    reading: Reading
+
+    @quietly
+    def result(self) -> Any:
+        return as_list(self.accumulator.results_by_slot(self.reading))[0]
+
+    @quietly
+    def bounds(self) -> Any:
+        bounds = self.accumulator.bounds_by_slot(self.reading)
+        return self.accumulator.exact_bounds(self.reading) if bounds is None else bounds[0]
+
+    @quietly
+    def notes(self) -> dict[str, str]:
+        return self.accumulator.notes_on(self.reading)
+
+
+class _Text(str):
+    __repr__ = str.__str__
+
+
+def _short(value: Any) -> str:
+    text = repr(value)
+    return text if len(text) <= 400 else f"{text[:400]}..."
+
+
+def _unpickled(cls: type[Accumulator], settings: dict[str, Any], data: bytes) -> Accumulator:
+    accumulator = cls(**settings)
+    accumulator.restore(unpack(data))
+    return accumulator
+
+
+def map_nested(value: Any, kind: type, change: Any) -> Any:
+    """Settings with `change` applied to each `kind` in them."""
+    if isinstance(value, kind):
+        return change(value)
+    if type(value) is dict:
+        return {key: map_nested(item, kind, change) for key, item in value.items()}
+    if type(value) is list:
+        return [map_nested(item, kind, change) for item in value]
+    return value
+
+
+def as_list(results: Any) -> list[Any]:
+    return results.tolist() if isinstance(results, np.ndarray) else results
+
+
+def is_finite(result: Any) -> bool:
+    if isinstance(result, dict | list):
+        return all(map(is_finite, result.values() if isinstance(result, dict) else result))
+    return not isinstance(result, float) or math.isfinite(result)

@@ -1,0 +1,111 @@
+"""A call's arguments, and the cache-sized blocks that they are cut into."""
+
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamfit.core.columns import (
+    Cells,
+    Column,
+    as_array,
+    as_column,
+    is_one_value,
+    repeated,
+    table_columns,
+)
+from streamfit.errors import InputTypeError, InvalidInputError
+from streamfit.states.kernels import Ints
+from streamfit.states.keyed import UNNAMED
+
+T = TypeVar("T")
+# An argument and, for those with named columns such as `by`, a column's name.
+Name = tuple[str, str]
+
+
+class Batch(NamedTuple):
+    """Columns of one length. The first is `y_true`, or the `values` of a history."""
+
+    columns: dict[Name, Column]
+    rows: int
+    history: bool = False
+
+    def block(self, start: int, stop: int) -> "Block":
+        cells = {name: column.read(start, stop) for name, column in self.columns.items()}
+        return Block(cells, range(start, stop), self.history)
+
+
+def as_batch(arguments: Mapping[str, Any], roles: Mapping[str, str], history: bool) -> Batch:
+    columns: dict[Name, Column] = {}
+    leader, first = next(iter(arguments.items()))
+    one_row = is_one_value(first)
+    rows = 1
+    for argument, given in arguments.items():
+        essential = argument in (leader, "y_pred")
+        if given is None and not essential:
+            continue
+        if argument not in roles:
+            raise InputTypeError(f"{argument}= is not an argument here; these are {list(roles)}")
+        named = table_columns(given) if roles[argument] in ("key", "models") else {}
+        for name, data in (named or {UNNAMED: given}).items():
+            if is_one_value(data):
+                column = repeated(data, 1 if essential else rows, argument)
+            else:
+                column = as_column(data, argument)
+            if one_row and argument == "y_pred" and column.rows > 1 and column.width == 1:
+                column = as_column(as_array(column.read(0, column.rows))[None], argument)
+            if argument == leader:
+                rows = column.rows
+            if column.rows != rows:
+                raise InvalidInputError(
+                    f"{argument} has {column.rows} row(s) but {leader} has {rows}; "
+                    "give one for each row"
+                )
+            columns[argument, str(name)] = column
+    return Batch(columns, rows, history)
+
+
+class Block:
+    """Some rows, each in a slot. What is worked out from them is kept for the next statistic."""
+
+    def __init__(
+        self, cells: dict[Name, Cells], row_numbers: range | Ints, history: bool = False
+    ) -> None:
+        self.cells, self.row_numbers, self.history = cells, row_numbers, history
+        self.rows = len(row_numbers)
+        self.slots: Ints | None = None  # None while every row is in slot 0
+        self.size = 1  # every slot is below this
+        self.memo: dict[Hashable, Any] = {}
+
+    def has(self, argument: str) -> bool:
+        return any(name == argument for name, _ in self.cells)
+
+    def get(self, view: Callable[..., T], *settings: Hashable) -> T:
+        """`view(block, *settings)`, worked out once. A view must not depend on the slots."""
+        key = (view, *settings)
+        if key not in self.memo:
+            self.memo[key] = view(self, *settings)
+        return self.memo[key]
+
+    def in_slots(self, slots: Ints | None, size: int) -> "Block":
+        block = Block(self.cells, self.row_numbers, self.history)
+        block.slots, block.size, block.memo = slots, size, self.memo
+        return block
+
+    def without(self, argument: str) -> "Block":
+        block = self.in_slots(self.slots, self.size)
+        block.cells = {name: part for name, part in self.cells.items() if name[0] != argument}
+        return block
+
+    def take(self, kept: NDArray[Any]) -> "Block":
+        """The rows that a mask or an array of positions picks."""
+        cells = {
+            name: part[kept] if isinstance(part, np.ndarray) else part.take(kept)
+            for name, part in self.cells.items()
+        }
+        numbers = self.row_numbers
+        numbers = np.arange(numbers.start, numbers.stop) if isinstance(numbers, range) else numbers
+        block = Block(cells, numbers[kept], self.history)
+        block.slots, block.size = None if self.slots is None else self.slots[kept], self.size
+        return block

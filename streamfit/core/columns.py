@@ -1,0 +1,275 @@
+"""Reads lists, NumPy, pandas, Polars, Arrow and tensors a slice at a time.
+
+No library is imported for this: a container's own module is loaded if the caller has one.
+"""
+
+import sys
+from collections.abc import Callable, Mapping, Sequence, ValuesView
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamfit.errors import InputTypeError, InvalidInputError
+from streamfit.states.vocabulary import Coded
+
+EXACT_IN_FLOAT = 2**53
+
+
+class ClassScores(NamedTuple):
+    """Rows given as {label: score} dicts. A label that a row lacks scores 0."""
+
+    labels: list[Any]
+    scores: NDArray[Any]
+
+    def take(self, rows: Any) -> "ClassScores":
+        return ClassScores(self.labels, self.scores[rows])
+
+
+# A slice of a column. Nulls are NaN, NaT or None.
+Cells = NDArray[Any] | Coded | ClassScores
+
+
+class Column(NamedTuple):
+    rows: int
+    width: int
+    data: Any
+    convert: Callable[[Any], Cells]
+
+    def read(self, start: int, stop: int) -> Cells:
+        whole = start == 0 and stop == self.rows
+        cells = self.convert(self.data if whole else self.data[start:stop])
+        if isinstance(cells, np.ndarray) and cells.ndim == 2 and cells.shape[1] == 1:
+            return cells[:, 0]
+        return cells
+
+
+def is_one_value(data: Any) -> bool:
+    if type(data) is np.ndarray:
+        return not data.ndim
+    if isinstance(data, str | bytes | Mapping) or getattr(data, "ndim", None) == 0:
+        return True
+    return not hasattr(data, "__len__") and not hasattr(data, "__next__")
+
+
+def repeated(value: Any, rows: int, argument: str) -> Column:
+    """A column of one value."""
+    one = as_column([_unwrapped(value)], argument).read(0, 1)
+    if isinstance(one, Coded):
+        return Column(rows, 1, range(rows), lambda r: Coded(one.values, np.zeros(len(r), np.int64)))
+    if isinstance(one, ClassScores):
+        return Column(rows, 1, [value] * rows, _from_list)
+    return as_column(np.broadcast_to(one, rows), argument)
+
+
+def _unwrapped(value: Any) -> Any:
+    if _library(value) == "pyarrow":
+        return value.as_py()
+    return value.item() if _library(value) == "torch" else value
+
+
+def _library(data: Any) -> str:
+    libraries = (each.__module__.partition(".")[0] for each in type(data).__mro__)
+    return next((name for name in libraries if name in _CONVERTERS), "")
+
+
+def as_column(data: Any, argument: str) -> Column:
+    convert: Callable[[Any], Cells] = np.asarray
+    if type(data) is not np.ndarray:
+        data, convert = _sliceable(data, argument)
+    shape: Any = getattr(data, "shape", None) or (len(data),)
+    if len(shape) > 2 or 0 in shape[1:]:
+        raise InvalidInputError(f"{argument} has shape {tuple(shape)}; give (n,) or (n, k)")
+    if len(shape) == 1 and convert is not np.asarray and len(data):
+        shape = (len(data), *_row_shape(data, convert))
+    return Column(shape[0], shape[1] if len(shape) > 1 else 1, data, convert)
+
+
+def _row_shape(data: Any, convert: Callable[[Any], Cells]) -> tuple[int, ...]:
+    nested = "list" in str(getattr(data, "type", "")) or hasattr(data, "explode")
+    if isinstance(data, list | tuple) or nested:
+        return getattr(convert(data[:1]), "shape", ())[1:]
+    return ()
+
+
+def _sliceable(data: Any, argument: str) -> tuple[Any, Callable[[Any], Cells]]:
+    if isinstance(data, list | tuple):
+        return data, _from_list
+    if isinstance(data, np.ma.MaskedArray):
+        return data, _from_masked
+    library = _library(data)
+    if library in ("pandas", "polars", "pyarrow") and hasattr(data, "columns"):
+        parts = [as_column(part, argument) for part in table_columns(data).values()]
+        return _SideBySide(parts, range(len(data))), _SideBySide.read
+    if library == "pandas":
+        plain = isinstance(data.dtype, np.dtype)
+        return (
+            (data.to_numpy(), np.asarray) if plain else (getattr(data, "array", data), _from_pandas)
+        )
+    if library and hasattr(data, "__len__"):
+        return data, _CONVERTERS[library]
+    if hasattr(data, "__array__"):
+        return np.asarray(data), np.asarray
+    if isinstance(data, Sequence | ValuesView):
+        return (data if isinstance(data, range) else list(data)), _from_list
+    raise InputTypeError(
+        f"{argument} is a {type(data).__name__}; give one value, a list, an array or a column"
+    )
+
+
+def table_columns(data: Any) -> Mapping[Any, Any]:
+    """The named columns of a dict or a table; nothing for anything else."""
+    if isinstance(data, Mapping):
+        return data
+    if type(data) is np.ndarray or not (_library(data) and hasattr(data, "columns")):
+        return {}
+    names = list(getattr(data, "column_names", data.columns))
+    if len(set(names)) < len(names):
+        raise InvalidInputError(f"a table has two columns of one name: {names}; rename one")
+    return {name: data[name] for name in names}
+
+
+class _SideBySide:
+    def __init__(self, parts: list[Column], rows: range) -> None:
+        self.parts, self.rows, self.shape = parts, rows, (len(rows), len(parts))
+
+    def __getitem__(self, rows: slice) -> "_SideBySide":
+        return _SideBySide(self.parts, self.rows[rows])
+
+    def read(self) -> Cells:
+        cells = [part.read(self.rows.start, self.rows.stop) for part in self.parts]
+        return cells[0] if len(cells) == 1 else np.column_stack(list(map(as_array, cells)))
+
+
+def as_array(cells: Cells) -> NDArray[Any]:
+    if isinstance(cells, ClassScores):
+        raise InputTypeError("a {label: probability} dict is taken only as a classifier's y_pred")
+    if not isinstance(cells, Coded):
+        return cells
+    values = _objects(cells.values) if isinstance(cells.values, list) else cells.values
+    return values if cells.codes is None else values[cells.codes]
+
+
+def _objects(values: Sequence[Any]) -> NDArray[np.object_]:
+    return np.fromiter(values, object, len(values))
+
+
+def _from_list(values: Sequence[Any]) -> Cells:
+    first = values[0] if len(values) else 0.0
+    if isinstance(first, Mapping) and all(isinstance(row, Mapping) for row in values):
+        labels = list(dict.fromkeys(label for row in values for label in row))
+        scores = [[row.get(label, 0.0) for label in labels] for row in values]
+        return ClassScores(labels, np.array(scores).reshape(len(values), len(labels)))
+    if isinstance(first, str):
+        return _objects(values)
+    try:
+        array = np.array(values)
+    except (ValueError, RuntimeError):  # ragged rows, or tensors that track gradients
+        return _objects([_unwrapped(value) if is_one_value(value) else value for value in values])
+    # NumPy turns numbers beside text into text, and rounds large integers beside floats.
+    kind = array.dtype.kind
+    if kind in "US" or (kind == "f" and array.ndim == 1 and _is_large(array)):
+        return np.array(values, object)
+    if array.ndim > 2:
+        raise InvalidInputError(f"a list has shape {array.shape}; give (n,) or (n, k)")
+    return array
+
+
+def _is_large(floats: NDArray[Any]) -> bool:
+    return bool(np.fmax.reduce(np.abs(floats), initial=0, dtype=np.float64) >= EXACT_IN_FLOAT)
+
+
+def _with_nulls(floats: NDArray[Any], exact_values: Callable[[], list[Any]]) -> Cells:
+    """Integers with nulls come as floats, unless that would round them."""
+    return _objects(exact_values()) if _is_large(floats) else floats
+
+
+def _from_masked(array: Any) -> Cells:
+    if not np.ma.is_masked(array):
+        return np.asarray(array)
+    if array.dtype.kind == "f":
+        return array.filled(np.nan)
+    return np.array(array.tolist(), object)
+
+
+def _from_torch(tensor: Any) -> Cells:
+    if tensor.device.type != "cpu":
+        raise InputTypeError(f"a tensor is on {tensor.device}; move it with .cpu()")
+    unknown_to_numpy = tensor.is_floating_point() and tensor.element_size() < 4
+    return (tensor.float() if unknown_to_numpy else tensor).numpy(force=True)
+
+
+def _from_pandas(array: Any) -> Cells:
+    if hasattr(array.dtype, "pyarrow_dtype") or getattr(array.dtype, "storage", "") == "pyarrow":
+        return _from_arrow(sys.modules["pyarrow"].array(array))
+    kind = array.dtype.kind
+    if kind in "iufb" and not array.isna().any():
+        return np.asarray(array.to_numpy(array.dtype.type))
+    if kind in "iuf":
+        return _with_nulls(array.to_numpy(np.float64, na_value=np.nan), array.tolist)
+    if kind == "M":
+        return np.asarray(array.to_numpy(f"datetime64[{array.unit}]"))
+    codes, values = array.factorize()
+    return Coded([None, *values.tolist()], codes.astype(np.int64) + 1)
+
+
+def _from_arrow(array: Any) -> Cells:
+    arrow = sys.modules["pyarrow"]
+    if isinstance(array, arrow.ChunkedArray):
+        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+    kind = str(array.type)
+    if "list" in kind.partition("<")[0]:
+        lengths = array.value_lengths().to_numpy(zero_copy_only=False)
+        return _matrix(lengths, as_array(_from_arrow(array.flatten())), array.to_pylist)
+    if "string" in kind or arrow.types.is_dictionary(array.type):
+        coded = array.dictionary_encode()
+        codes = coded.indices.cast(arrow.int64())
+        names = coded.dictionary.to_pylist()
+        if codes.null_count:
+            codes, names = codes.fill_null(len(names)), [*names, None]
+        return Coded(names, codes.to_numpy())
+    values = array.to_numpy(zero_copy_only=False)
+    rounded = array.null_count and arrow.types.is_integer(array.type)
+    return _with_nulls(values, array.to_pylist) if rounded else values
+
+
+def _from_polars(series: Any) -> Cells:
+    polars, dtype = sys.modules["polars"], series.dtype
+    if dtype in (polars.List, polars.Array):
+        lists = series if dtype == polars.List else series.arr.to_list()
+        flat = lists.explode(empty_as_null=False, keep_nulls=False)
+        return _matrix(lists.list.len().to_numpy(), as_array(_from_polars(flat)), series.to_list)
+    if dtype in (polars.String, polars.Categorical, polars.Enum):
+        return _coded_text(series, polars)
+    if dtype in (polars.Int128, polars.UInt128, polars.Struct):
+        return _from_list(series.to_list())
+    values = series.to_numpy()
+    rounded = dtype.is_integer() and series.has_nulls()
+    return _with_nulls(values, series.to_list) if rounded else values
+
+
+def _coded_text(series: Any, polars: Any) -> Coded:
+    if series.dtype == polars.String:
+        series = series.cast(polars.Categorical(polars.Categories.random()))
+    physical = series.to_physical()
+    categories = series.dtype.categories
+    categories = categories if isinstance(categories, polars.Series) else categories.to_series()
+    names = categories[: (physical.max() or 0) + 1].to_list()
+    if physical.has_nulls():
+        physical, names = physical.cast(polars.Int64).fill_null(len(names)), [*names, None]
+    return Coded(names, physical.to_numpy().astype(np.int64))
+
+
+def _matrix(lengths: NDArray[Any], flat: NDArray[Any], rows: Callable[[], list[Any]]) -> Cells:
+    """A list column as (n, k), if every row is there and has k values."""
+    if len(lengths) and lengths.min() == lengths.max() > 0:
+        return flat.reshape(len(lengths), -1)
+    return _objects(rows())
+
+
+_CONVERTERS = {
+    "torch": _from_torch,
+    "pandas": _from_pandas,
+    "pyarrow": _from_arrow,
+    "polars": _from_polars,
+}

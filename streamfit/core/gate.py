@@ -1,0 +1,118 @@
+"""Which single rows are certain to be valid, and so may wait in a buffer.
+
+A gate follows from the state and only widens as the state grows. Any row that it does not admit
+takes the batch path, which has the full checks and their messages.
+"""
+
+import datetime
+import math
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamfit.core.columns import EXACT_IN_FLOAT
+from streamfit.core.numbers import Domain
+from streamfit.states.vocabulary import HIGHEST_PLAIN, LOWEST_PLAIN
+
+_INTEGERS = (int, np.int8, np.int16, np.int32, np.int64, np.uint8, np.uint16, np.uint32, np.uint64)
+_FLOATS = (float, np.float16, np.float32, np.float64)
+_BOOLEANS = (bool, np.bool_)
+
+
+def _whole(value: float) -> int | None:
+    return int(value) if float(value).is_integer() else None
+
+
+def _float(value: int) -> float | None:
+    return float(value) if abs(int(value)) <= EXACT_IN_FLOAT else None
+
+
+# By kind of value, how each type that may spell it becomes a plain Python value.
+_CONVERTERS: dict[str, dict[type, Callable[[Any], Any]]] = {
+    "real": dict.fromkeys(_FLOATS + _BOOLEANS, float) | dict.fromkeys(_INTEGERS, _float),
+    "label": dict.fromkeys(_INTEGERS + _BOOLEANS, int) | dict.fromkeys(_FLOATS, _whole),
+    "numbers": dict.fromkeys(_INTEGERS, int) | dict.fromkeys(_FLOATS, _whole),
+    "booleans": dict.fromkeys(_BOOLEANS, bool),
+    "text": {str: str, np.str_: str},
+    "dates": {datetime.date: lambda date: date},
+    "nothing": {},
+}
+SCALAR_TYPES = frozenset(each for converters in _CONVERTERS.values() for each in converters)
+
+
+class Admit(NamedTuple):
+    """Values of one kind, within a range if they are numbers, and among `members` if given."""
+
+    kind: str
+    low: float = LOWEST_PLAIN
+    high: float = HIGHEST_PLAIN
+    members: frozenset[Any] | None = None
+
+    def __and__(self, other: "Admit") -> "Admit":
+        kinds = {self.kind, other.kind}
+        kind = (
+            "label" if kinds == {"real", "label"} else kinds.pop() if len(kinds) == 1 else "nothing"
+        )
+        sets = [each.members for each in (self, other) if each.members is not None]
+        members = frozenset.intersection(*sets) if sets else None
+        return Admit(kind, max(self.low, other.low), min(self.high, other.high), members)
+
+    def converter(self) -> Callable[[Any], Any]:
+        """A function from a value to its plain form, or to None if it is not admitted."""
+        converters, (kind, low, high, members) = _CONVERTERS[self.kind], self
+        ranged = kind in ("real", "label", "numbers")
+
+        def convert(value: Any) -> Any:
+            to_plain = converters.get(value.__class__)
+            if to_plain is None or (value := to_plain(value)) is None:
+                return None
+            if (ranged and not low <= value <= high) or (
+                members is not None and value not in members
+            ):
+                return None
+            return value
+
+        return convert
+
+    def span(self, spelled: type) -> tuple[type | None, Any, Any]:
+        """A type and a range that together admit no more than this does."""
+        low, high, members = self.low, self.high, self.members
+        if self.kind == "real" and spelled is float:
+            return float, float(low), float(high)
+        if self.kind in ("real", "label") and spelled in (int, bool):
+            if members is not None:
+                if max(members) - min(members) >= len(members):
+                    return CLOSED
+                low, high = max(low, min(members)), min(high, max(members))
+            # CPython compares small integers fastest.
+            return spelled, math.ceil(max(low, 1 - 2**30)), math.floor(min(high, 2**30 - 1))
+        if self.kind == "text" and spelled is str and members is None:
+            return str, "", chr(0x10FFFF)
+        return CLOSED
+
+
+CLOSED = None, 0, 0
+NOTHING = Admit("nothing")
+# By argument, or for one with named columns, by "argument.name". None admits no row at all.
+Gate = Mapping[str, Admit] | None
+
+
+def reals(domain: Domain) -> Admit:
+    return Admit("real", domain.low, domain.high)
+
+
+def one_of(kinds: frozenset[str]) -> Admit:
+    """More keys of the kind that a vocabulary holds."""
+    kind = next(iter(kinds)) if len(kinds) == 1 else "nothing"
+    return Admit(kind if kind in _CONVERTERS else "nothing")
+
+
+def through_all(gates: Iterable[Gate]) -> Gate:
+    admits: dict[str, Admit] = {}
+    for gate in gates:
+        if gate is None:
+            return None
+        for argument, admit in gate.items():
+            admits[argument] = admits[argument] & admit if argument in admits else admit
+    return admits

@@ -1,0 +1,195 @@
+"""An accumulator's data: its state, its buffer of single rows and the lock around both."""
+
+import struct
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from streamfit.core.block import Batch, as_batch
+from streamfit.core.folding import Partial, fold, locate, merge_into
+from streamfit.core.gate import CLOSED, NOTHING, SCALAR_TYPES, Admit, reals
+from streamfit.core.numbers import BOUNDED, LIMIT
+from streamfit.core.statistic import ROWS, Plan
+from streamfit.core.threads import next_lock
+from streamfit.states.state import ClashError, Undo
+
+BUFFER_ENTRIES = 8192  # two for each row
+_WEIGHT = Admit("real", 0.0, LIMIT).converter()
+
+
+class Ledger:
+    """Rows are folded outside the lock, then merged inside it, all or nothing.
+
+    `pending` holds y_true and y_pred for each buffered row. It is extended in one step, without
+    the lock. A row with a weight or other columns has a tuple of them all in place of y_pred.
+    """
+
+    __slots__ = (
+        *("_converters", "_gate", "_has_tuples", "_skip", "_skipped", "_stale"),
+        *("any_float", "lane", "lock", "pending", "plan", "running", "state"),
+    )
+
+    def __init__(self, plan: Plan, skip: bool) -> None:
+        self.plan, self._skip = plan, skip
+        self.state, self._skipped = plan.new_state(), 0
+        self.lock = next_lock()
+        self.pending: list[Any] = []
+        self._has_tuples = False
+        self._gate: Mapping[str, Admit] = {}
+        self._converters: dict[str, Callable[[Any], Any]] = {}
+        self._stale = True
+        # What `update` itself lets into the buffer: a type and a range for each of y_true and
+        # y_pred, and the type float if any pair of floats within LIMIT will do.
+        self.lane: tuple[Any, ...] = CLOSED + CLOSED
+        self.any_float: Any = None
+        # Where a reader keeps totals that include the buffer. A commit takes it away.
+        self.running: list[tuple[int, float, float]] | None = None
+
+    def add(self, y_true: Any, y_pred: Any, weight: Any, columns: dict[str, Any]) -> None:
+        if y_true.__class__ in SCALAR_TYPES and (
+            self._buffer(y_true, y_pred, weight, columns)
+            or (self._stale and self._open_gate() and self._buffer(y_true, y_pred, weight, columns))
+        ):
+            if len(self.pending) >= BUFFER_ENTRIES:
+                self.flush()
+            return
+        arguments = {"y_true": y_true, "y_pred": y_pred, "sample_weight": weight, **columns}
+        self.add_batch(as_batch(arguments, self.plan.roles, history=False))
+
+    def _open_gate(self) -> bool:
+        with self.lock:
+            gate = self.plan.gate(self.state)
+            if gate is not None:
+                self._gate = {"y_true": NOTHING, "y_pred": NOTHING, **gate}
+                self._converters = {name: admit.converter() for name, admit in self._gate.items()}
+                if list(self._gate.values()) == [reals(BOUNDED)] * 2:
+                    self.any_float = float
+            self._stale, self.lane = False, CLOSED + CLOSED
+            return gate is not None
+
+    def _buffer(self, y_true: Any, y_pred: Any, weight: Any, columns: dict[str, Any]) -> bool:
+        converters = self._converters
+        if not converters:
+            return False
+        true, pred = converters["y_true"](y_true), converters["y_pred"](y_pred)
+        if true is None or pred is None:
+            return False
+        if weight is None and not columns and len(converters) == 2:
+            self.pending += (true, pred)
+            if self.lane[0] is None and y_true.__class__ in (float, int, bool, str):
+                self._open_lane(y_true.__class__, y_pred.__class__)
+            return True
+        row = [pred, 1.0 if weight is None else _WEIGHT(weight)]
+        if columns or len(converters) > 2:
+            given = _flattened(columns)
+            if len(given) != len(converters) - 2:
+                return False
+            row += [converters[name](given.get(name)) for name in list(converters)[2:]]
+        if None in row:
+            return False
+        with self.lock:
+            self._has_tuples, self.running = True, None
+            self.pending += (true, tuple(row))
+        return True
+
+    def _open_lane(self, true_type: type, pred_type: type) -> None:
+        true, pred = self._gate["y_true"].span(true_type), self._gate["y_pred"].span(pred_type)
+        # A lane that no row can take still stops the next row from trying to open one.
+        self.lane = true + pred if true[0] and pred[0] else (Ledger, 0, 0, *CLOSED)
+
+    def add_batch(self, batch: Batch) -> None:
+        if not batch.rows:
+            return
+        try:
+            self.merge(fold(self.plan, batch, self._skip, 0, batch.rows))
+        except ClashError as clash:
+            raise locate(clash, self.plan, batch, self._skip, self.snapshot().state) from None
+
+    def flush(self) -> None:
+        with self.lock:
+            if len(self.pending) >= BUFFER_ENTRIES:
+                self.merge(None)
+
+    def merge(self, partial: Partial | None) -> None:
+        """Commit the buffered rows, and then `partial`."""
+        with self.lock:
+            pending, undo = self.pending, Undo()
+            count = len(pending)
+            try:
+                if count:
+                    buffered = self._fold_buffer(pending[:count], self._has_tuples)
+                    self.state.merge(buffered.state, None, undo)
+                if partial is not None:
+                    merge_into(self.state, partial, self.plan, self._skip, undo)
+                    self._skipped += partial.skipped
+                    self._stale = True
+                # No call comes between these, so Ctrl-C cannot either.
+                self.running, self._has_tuples = None, False
+                del pending[:count]
+            except BaseException:
+                undo.take_back()
+                raise
+
+    def _fold_buffer(self, entries: list[Any], has_tuples: bool) -> Partial:
+        gate = self._gate
+        columns: dict[str, Any] = {"y_true": entries[::2], "y_pred": entries[1::2]}
+        if has_tuples:
+            rows = (row if row.__class__ is tuple else (row, 1.0) for row in columns["y_pred"])
+            names = ["y_pred", "sample_weight", *list(gate)[2:]]
+            columns.update(zip(names, zip(*rows, strict=True), strict=True))
+        arguments: dict[str, Any] = {}
+        for name, values in columns.items():
+            if name == "sample_weight" or gate[name].kind == "real":
+                values = np.frombuffer(struct.Struct(f"{len(values)}d").pack(*values))
+            argument, dot, column = name.partition(".")
+            arguments[argument] = arguments.get(argument, {}) | {column: values} if dot else values
+        if has_tuples and np.all(arguments["sample_weight"] == 1):
+            del arguments["sample_weight"]
+        batch = as_batch(arguments, self.plan.roles, history=False)
+        return fold(self.plan, batch, self._skip, 0, batch.rows)
+
+    def snapshot(self) -> Partial:
+        """An independent copy with the buffered rows folded in."""
+        with self.lock:
+            state, skipped = self.state.copy(), self._skipped
+            entries, has_tuples = self.pending.copy(), self._has_tuples
+        if entries:
+            state.merge(self._fold_buffer(entries, has_tuples).state, None, None)
+        return Partial(state, skipped)
+
+    def adopt(self, partial: Partial) -> None:
+        """Give a new ledger a state that nothing else holds."""
+        self.state, self._skipped = partial
+
+    @property
+    def has_plain_rows_only(self) -> bool:
+        return not self._has_tuples
+
+    @property
+    def rows(self) -> int:
+        with self.lock:
+            total, carry = self.state.states[ROWS.key].table[0]
+            return int(total) + int(carry) + len(self.pending) // 2
+
+    @property
+    def touched(self) -> bool:
+        if self.rows or self._skipped:
+            return True
+        with self.lock:
+            return self.plan.takes_history and self.state.nbytes > self.plan.new_state().nbytes
+
+    @property
+    def skipped(self) -> int:
+        with self.lock:
+            return self._skipped + self.plan.left_out(self.state)
+
+
+def _flattened(columns: dict[str, Any]) -> dict[str, Any]:
+    flat = {}
+    for argument, given in columns.items():
+        if given.__class__ is dict:
+            flat.update({f"{argument}.{name}": value for name, value in given.items()})
+        elif given is not None:
+            flat[argument] = given
+    return flat

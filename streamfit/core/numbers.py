@@ -1,0 +1,154 @@
+"""A block's arguments as float64, and the rows that are out of range."""
+
+import decimal
+import math
+import numbers as numeric
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamfit.core.block import Block
+from streamfit.core.columns import Cells, as_array, is_one_value
+from streamfit.errors import InputTypeError, InvalidInputError, InvalidRowError
+from streamfit.states.kernels import Floats
+from streamfit.states.keyed import UNNAMED
+
+# Targets, predictions and weights up to this size cannot overflow a weighted sum of squares.
+LIMIT = 1e100
+_REAL = (numeric.Real, decimal.Decimal, np.bool_)
+
+
+class Fault(NamedTuple):
+    """Rows that `on_invalid` decides about."""
+
+    argument: str
+    bad: NDArray[np.bool_]
+    reason: Callable[[int], str]  # for a row of the block
+    keeps_row: bool = False  # when skipped, the row stays for the statistic to leave out
+
+
+class Domain(NamedTuple):
+    """A closed range, and the words that follow a value outside it."""
+
+    low: float
+    high: float
+    complaint: str
+
+
+BOUNDED = Domain(-LIMIT, LIMIT, f"is beyond the limit of ±{LIMIT:g}")
+FINITE = Domain(-np.finfo(float).max.item(), np.finfo(float).max.item(), "is not finite")
+_WEIGHT = Domain(0.0, LIMIT, f"is not a weight from 0 to {LIMIT:g}")
+
+
+def is_null(value: Any) -> bool:
+    return value is None or type(value).__name__ in ("NAType", "NaTType")
+
+
+def numbers(block: Block, argument: str) -> Floats:
+    """Contiguous, (n,) or (n, k), with NaN for null."""
+    return as_floats(block.cells[argument, UNNAMED], argument, block)
+
+
+def as_floats(cells: Cells, argument: str, block: Block) -> Floats:
+    array = as_array(cells)
+    if array.dtype.kind == "O":
+        array = _from_objects(array, argument, block)
+    elif array.dtype.kind not in "fiub":
+        raise _not_a_number(array.flat[0].item(), argument, block, 0)
+    array = np.ascontiguousarray(array, np.float64)
+    return array if array.flags.aligned else array.copy()
+
+
+def _not_a_number(value: Any, argument: str, block: Block, row: int) -> InputTypeError:
+    return InputTypeError(
+        f"{argument}, row {block.row_numbers[row]}: {value!r:.80} is not a real number; "
+        "convert the column to numbers"
+    )
+
+
+def _from_objects(array: NDArray[Any], argument: str, block: Block) -> NDArray[Any]:
+    values = array.ravel().tolist()
+    if set(map(type, values)) <= {float, type(None)}:
+        return array.astype(np.float64)
+    lists = [row for row in values if not is_one_value(row)]
+    if lists and array.ndim == 1:
+        return _from_lists(values, len(lists[0]), argument, block)
+    for i, value in enumerate(values):
+        if not (isinstance(value, _REAL) or is_null(value)):
+            raise _not_a_number(value, argument, block, i * len(array) // len(values))
+    return np.array([_as_float(value) for value in values]).reshape(array.shape)
+
+
+def _as_float(value: Any) -> float:
+    try:
+        return math.nan if is_null(value) else float(value)
+    except OverflowError:
+        return math.inf
+
+
+def _from_lists(rows: list[Any], width: int, argument: str, block: Block) -> Floats:
+    for i, row in enumerate(rows):
+        if not is_null(row) and (is_one_value(row) or len(row) != width or not width):
+            reason = (
+                f"its length is not that of the first list, {width}; give each row every column"
+            )
+            raise InvalidRowError(argument, int(block.row_numbers[i]), reason)
+    matrix = np.array([[math.nan] * width if is_null(row) else row for row in rows])
+    if matrix.ndim > 2:
+        raise InvalidInputError(f"{argument} has shape {matrix.shape}; give (n,) or (n, k)")
+    return as_floats(matrix[:, 0] if width == 1 else matrix, argument, block)
+
+
+def single_numbers(block: Block, argument: str) -> Floats:
+    values = block.get(numbers, argument)
+    if values.ndim > 1:
+        raise InvalidInputError(f"{argument} has {values.shape[1]} columns; give one value a row")
+    return values
+
+
+def outside(block: Block, argument: str, domain: Domain) -> Fault | None:
+    return values_outside(block.get(numbers, argument), argument, domain)
+
+
+def values_outside(values: Floats, argument: str, domain: Domain) -> Fault | None:
+    if not values.size or (domain.low <= values.min() and values.max() <= domain.high):
+        return None
+    table = values.reshape(len(values), -1)
+    bad: Any = ~((table >= domain.low) & (table <= domain.high))
+
+    def reason(row: int) -> str:
+        value = table[row][bad[row]][0].item()
+        if math.isnan(value):
+            return "the value is NaN or null"
+        return f"{value!r} {domain.complaint if math.isfinite(value) else FINITE.complaint}"
+
+    return Fault(argument, bad.any(axis=1), reason)
+
+
+def weights(block: Block) -> Floats | None:
+    given = ("sample_weight", UNNAMED) in block.cells
+    return block.get(single_numbers, "sample_weight") if given else None
+
+
+def bad_weights(block: Block) -> Fault | None:
+    values = weights(block)
+    return None if values is None else values_outside(values, "sample_weight", _WEIGHT)
+
+
+def _weighty_rows(block: Block) -> tuple[Block, NDArray[np.bool_]] | None:
+    values = weights(block)
+    if values is None or values.min() > 0:
+        return None
+    kept = values > 0
+    return block.take(kept), kept
+
+
+def weighty(block: Block) -> Block:
+    """The block without its rows of zero weight, which count as dropped."""
+    found = block.get(_weighty_rows)
+    if found is None:
+        return block
+    rows, kept = found
+    return rows.in_slots(None if block.slots is None else block.slots[kept], block.size)

@@ -1,0 +1,184 @@
+"""A statistic is a recipe for a state: what it reads from a block, and what it requires of it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, ClassVar, Generic, Self, TypeVar
+
+import numpy as np
+
+from streamfit.core.block import Block
+from streamfit.core.gate import Gate, through_all
+from streamfit.core.numbers import Fault, weights
+from streamfit.states.kernels import Floats, Ints, Kernel
+from streamfit.states.state import Bundle, S
+from streamfit.states.sums import Sums
+
+V = TypeVar("V")
+
+
+class Statistic(ABC, Generic[S, V]):
+    """Builds a state of type S, which reads as a V.
+
+    Statistics with one `key` are the same, so metrics share them. The key also names the state in
+    saved files, and so must not change.
+    """
+
+    key: str
+    # The arguments of `update` that it reads, each a "number", "label", "key" or "position".
+    roles: Mapping[str, str] = {}
+    order_matters = False
+    takes_rows = True
+    takes_history = False
+
+    @abstractmethod
+    def new_state(self) -> S: ...
+
+    def faults(self, block: Block) -> Iterable[Fault | None]:
+        """The block's invalid rows. Raises for input that no policy excuses."""
+        return ()
+
+    @abstractmethod
+    def absorb(self, state: S, block: Block) -> None:
+        """Add a block that has no faults and at least one row."""
+
+    @abstractmethod
+    def read(self, state: S, size: int) -> V: ...
+
+    def gate(self, state: S) -> Gate:
+        """What it demands of a single row that is to wait in the buffer."""
+        return {}
+
+    def kernels(self) -> Iterable[Kernel[..., Any]]:
+        """What absorbing buffered rows may run."""
+        return self.new_state().kernels
+
+    def left_out(self, state: S) -> int:
+        """Invalid values that only the state can count."""
+        return 0
+
+    def joined(self, twin: Self) -> Self:
+        """The statistic that serves both this and another with its key."""
+        return self
+
+    def refining(self, state: S, size: int) -> "Statistic[Any, Any] | None":
+        """A statistic with this key to sharpen `state` in a further pass; None if it is exact."""
+        return None
+
+    def refine(self, state: S, refined: Any, refining: Any) -> None:
+        """Sharpen `state` with the state that `refining` has built."""
+        raise NotImplementedError
+
+
+class Count(Statistic[Sums, Floats]):
+    """The rows in each slot, or their weight."""
+
+    def __init__(self, weighted: bool) -> None:
+        self.key, self.weighted = "weight" if weighted else "rows", weighted
+
+    def new_state(self) -> Sums:
+        return Sums()
+
+    def absorb(self, state: Sums, block: Block) -> None:
+        values = weights(block) if self.weighted else None
+        if values is None and block.slots is None:
+            state.add_total(block.rows)
+        else:
+            state.add(values, None, block.slots, block.size)
+
+    def read(self, state: Sums, size: int) -> Floats:
+        return state.totals(size)
+
+
+ROWS, WEIGHT = Count(weighted=False), Count(weighted=True)
+
+
+class Reading:
+    """The statistics of a snapshot, each read once."""
+
+    def __init__(self, state: Bundle, size: int) -> None:
+        self.state, self.size = state, size
+        self._values: dict[str, Any] = {}
+        # Within a group or window: the reading around it, and the slot there of each slot here.
+        self.outer: tuple[Reading, Ints] | None = None
+        # For slots merged to be read: the reading they came from, and where each one went.
+        self.source: tuple[Reading, Ints] | None = None
+
+    def __getitem__(self, statistic: Statistic[Any, V]) -> V:
+        if statistic.key not in self._values:
+            self._values[statistic.key] = statistic.read(self.state_of(statistic), self.size)
+        return self._values[statistic.key]
+
+    def state_of(self, statistic: Statistic[S, Any]) -> S:
+        if statistic.key not in self.state.states:
+            assert self.source is not None
+            source, slot_map = self.source
+            merged = statistic.new_state()
+            merged.merge(source.state_of(statistic), slot_map, None)
+            self.state.states[statistic.key] = merged
+        return self.state.states[statistic.key]
+
+    def merged(self, slot_map: Ints, size: int) -> "Reading":
+        """Slot i merged into `slot_map[i]`, for only the statistics that are then read."""
+        reading = Reading(Bundle({}), size)
+        reading.source = self, slot_map
+        if self.outer is not None:
+            outer, outer_slots = self.outer
+            slots, kept = np.zeros(size, np.int64), slot_map >= 0
+            slots[slot_map[kept]] = outer_slots[kept]
+            reading.outer = outer, slots
+        return reading
+
+
+class Plan(Statistic[Bundle, Reading]):
+    """The distinct statistics of an accumulator, and its row count."""
+
+    key = "plan"
+    _BASIC_ROLES: ClassVar = {"y_true": "label", "y_pred": "label", "sample_weight": "number"}
+
+    def __init__(self, statistics: Iterable[Statistic[Any, Any]]) -> None:
+        self.statistics: dict[str, Statistic[Any, Any]] = {}
+        for each in (*statistics, ROWS):
+            twin = self.statistics.get(each.key)
+            self.statistics[each.key] = each if twin is None else twin.joined(each)
+        members = self.statistics.values()
+        self.order_matters = any(each.order_matters for each in members)
+        self._for_rows = [each for each in members if each.takes_rows]
+        self._for_history = [each for each in members if each.takes_history]
+        self.takes_history = bool(self._for_history)
+        roles = dict(self._BASIC_ROLES)
+        for each in members:  # labels that another member reads as numbers are numbers
+            roles |= {name: role for name, role in each.roles.items() if role != "label"}
+        self.roles = roles
+
+    def new_state(self) -> Bundle:
+        return Bundle({key: each.new_state() for key, each in self.statistics.items()})
+
+    def faults(self, block: Block) -> Iterable[Fault | None]:
+        for each in self._for_history if block.history else self._for_rows:
+            yield from each.faults(block)
+
+    def absorb(self, state: Bundle, block: Block) -> None:
+        for each in self._for_history if block.history else self._for_rows:
+            each.absorb(state.states[each.key], block)
+
+    def read(self, state: Bundle, size: int) -> Reading:
+        return Reading(state, size)
+
+    def gate(self, state: Bundle) -> Gate:
+        return through_all(each.gate(state.states[each.key]) for each in self._for_rows)
+
+    def kernels(self) -> Iterator[Kernel[..., Any]]:
+        for each in self.statistics.values():
+            yield from each.kernels()
+
+    def left_out(self, state: Bundle) -> int:
+        return sum(each.left_out(state.states[key]) for key, each in self.statistics.items())
+
+    def refining(self, state: Bundle, size: int) -> "Plan | None":
+        parts = [each.refining(state.states[key], size) for key, each in self.statistics.items()]
+        return Plan(filter(None, parts)) if any(parts) else None
+
+    def refine(self, state: Bundle, refined: Bundle, refining: "Plan") -> None:
+        for key, part in refining.statistics.items():
+            if part is not ROWS:
+                self.statistics[key].refine(state.states[key], refined.states[key], part)

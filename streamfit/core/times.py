@@ -1,0 +1,48 @@
+"""Durations such as "5m", and dates as whole periods."""
+
+import datetime
+import re
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streamfit.errors import SettingError
+
+_MICROSECONDS = {"w": 604_800 * 10**6, "d": 86_400 * 10**6, "h": 3_600 * 10**6, "m": 60 * 10**6}
+_MICROSECONDS |= {"s": 10**6, "ms": 10**3, "us": 1}
+_MONTHS = {"y": 12, "q": 3, "mo": 1}
+
+
+class Duration(NamedTuple):
+    """A number of microseconds or, for the calendar's uneven units, of months."""
+
+    length: int
+    in_months: bool
+
+    def __str__(self) -> str:
+        units = _MONTHS if self.in_months else _MICROSECONDS
+        return next(f"{self.length // n}{unit}" for unit, n in units.items() if not self.length % n)
+
+    def periods(self, times: NDArray[np.datetime64]) -> NDArray[np.int64]:
+        """The period that holds each time, counted from 1970."""
+        unit = "datetime64[M]" if self.in_months else "datetime64[us]"
+        return times.astype(unit).view(np.int64) // self.length
+
+    def start(self, period: int) -> np.datetime64:
+        return np.datetime64(period * self.length, "M" if self.in_months else "us")
+
+
+def as_duration(value: Any, setting: str) -> Duration:
+    duration = Duration(0, False)
+    if isinstance(value, datetime.timedelta):
+        duration = Duration(value // datetime.timedelta(microseconds=1), False)
+    elif isinstance(value, str) and (match := re.fullmatch(r"(\d{1,18}) ?([a-z]+)", value)):
+        count, unit = int(match[1]), match[2]
+        duration = Duration(count * (_MICROSECONDS | _MONTHS).get(unit, 0), unit in _MONTHS)
+    if not 0 < duration.length < 2**62:
+        raise SettingError(
+            f'{setting} must be a timedelta or a length such as "1d", in one of the units '
+            f"{', '.join(_MONTHS | _MICROSECONDS)}; not {value!r:.80}"
+        )
+    return duration

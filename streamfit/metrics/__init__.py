@@ -1,0 +1,1 @@
+"""The metrics: each names its statistics and a formula over them."""

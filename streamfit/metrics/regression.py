@@ -1,0 +1,183 @@
+"""Metrics of a numeric prediction, with e = y_true - y_pred."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from streamfit.core.metric import paired
+from streamfit.core.numbers import LIMIT, Domain
+from streamfit.core.statistic import WEIGHT, Reading, Statistic
+from streamfit.errors import ResultError
+from streamfit.metrics.regression_base import Regression, RowMean
+from streamfit.metrics.sketched import Sketched
+from streamfit.states.kernels import Floats
+from streamfit.states.moments import Spread
+from streamfit.statistics.formulas import (
+    absolute_error,
+    array_formula,
+    compiled_formula,
+    error,
+    squared_error,
+    target,
+)
+from streamfit.statistics.outputs import DistributionOf, Distributions, MomentsOf, SumOf
+
+Statistics = Sequence[Statistic[Any, Any]]
+
+
+class MAE(RowMean):
+    """Mean absolute error.
+
+    >>> MAE().update([1, 2, 3], [1, 2, 6]).update(4, 5).result()
+    1.0
+    """
+
+    row = absolute_error
+
+
+class MSE(RowMean):
+    """Mean squared error."""
+
+    row = squared_error
+
+
+class RMSE(RowMean):
+    """Root mean squared error."""
+
+    row, root = squared_error, True
+
+
+@array_formula(Domain(math.nextafter(-1, 0), LIMIT, f"is not above -1 and within {LIMIT:g}"))
+def squared_log_error(y: Floats, p: Floats) -> Floats:
+    # log1p(y) - log1p(p) as one logarithm, which keeps its digits when y is near p.
+    gap, base = y - p, np.minimum(y, p)
+    base += 1
+    np.divide(np.abs(gap, out=gap), base, out=gap)
+    return np.square(np.log1p(gap, out=gap), out=gap)
+
+
+class MSLE(RowMean):
+    """Mean squared logarithmic error. Values must exceed -1."""
+
+    row = squared_log_error
+
+
+class RMSLE(RowMean):
+    """Root mean squared logarithmic error. Values must exceed -1."""
+
+    row, root = squared_log_error, True
+
+
+@compiled_formula
+def percentage_error(y: float, p: float) -> float:
+    return abs((y - p) / y) if y else math.inf if p else 0.0
+
+
+@compiled_formula
+def percentage_error_of_nonzero(y: float, p: float) -> float:
+    return abs((y - p) / y) if y else 0.0
+
+
+@compiled_formula
+def is_nonzero(y: float, p: float) -> float:
+    return 1.0 if y else 0.0
+
+
+class MAPE(RowMean):
+    """Mean absolute percentage error, as a fraction.
+
+    A zero actual with any other prediction makes it infinite, unless `zeros="skip"`.
+    """
+
+    row = percentage_error
+    undefined_when = 'an actual value is zero; zeros="skip" leaves those rows out, if others remain'
+    zeros: Literal["infinite", "skip"] = "infinite"
+
+    def statistics(self) -> Statistics:
+        if self.zeros == "skip":
+            return SumOf(percentage_error_of_nonzero), SumOf(is_nonzero)
+        return super().statistics()
+
+
+@compiled_formula
+def symmetric_percentage_error(y: float, p: float) -> float:
+    return 2 * abs(y - p) / (abs(y) + abs(p)) if y != p else 0.0
+
+
+class SMAPE(RowMean):
+    """Symmetric mean absolute percentage error, from 0 to 2."""
+
+    row = symmetric_percentage_error
+
+
+class MedAE(Regression, Sketched, kind="medae"):
+    """Median absolute error, on a digest with certain bounds."""
+
+    def statistics(self) -> Statistics:
+        return [DistributionOf(absolute_error, self.max_bins, (0.5,))]
+
+    def formula(self, errors: Distributions) -> Floats:
+        return errors.of_outputs.likely.quantile(0.5).reshape(errors.shape)
+
+    def bounds_by_slot(self, reading: Reading) -> list[Any]:
+        errors, shape = reading[self._needs[0]]
+        ends = (points.quantile(0.5).reshape(shape) for points in (errors.lowest, errors.highest))
+        return paired(*map(self.over_outputs, ends))
+
+
+def _explained(unexplained: Floats, perfect: Any, truth: Spread) -> Floats:
+    if np.any((truth.reach > 0) & (truth.squares < 1e-290)):
+        raise ResultError("y_true varies too little to square in float64; rescale it and y_pred")
+    score = np.where(truth.reach > 0, 1 - unexplained / truth.squares, perfect)
+    return np.where((truth.rows < 2) & (truth.weight < 2), np.nan, score)
+
+
+class R2(Regression):
+    """Coefficient of determination. For a constant target, 1 if the fit is perfect and else 0."""
+
+    bigger_is_better = True
+    undefined_when = "it needs two rows or more"
+
+    def statistics(self) -> Statistics:
+        return SumOf(squared_error), MomentsOf(target)
+
+    def formula(self, squares: Floats, truth: Spread) -> Floats:
+        return _explained(squares, squares == 0, truth)
+
+
+class ExplainedVariance(Regression):
+    """Share of the target's variance that is explained: R2, forgiving a constant bias."""
+
+    bigger_is_better = True
+    undefined_when = R2.undefined_when
+
+    def statistics(self) -> Statistics:
+        return MomentsOf(error), MomentsOf(target)
+
+    def formula(self, errors: Spread, truth: Spread) -> Floats:
+        return _explained(errors.squares, errors.reach == 0, truth)
+
+
+class GaussianLogLikelihood(Regression):
+    """Summed log-likelihood of the errors under a zero-mean normal.
+
+    `sigma` defaults to its maximum-likelihood value, the RMSE.
+    """
+
+    bigger_is_better = True
+    undefined_when = "every error is zero, so the likelihood has no maximum; give sigma="
+    sigma: float | None = None
+
+    def check_settings(self) -> None:
+        self.require(self.sigma is None or 1e-100 <= self.sigma <= LIMIT, "sigma", "above 0")
+
+    def statistics(self) -> Statistics:
+        return SumOf(squared_error), WEIGHT
+
+    def formula(self, squares: Floats, weight: Floats) -> Floats:
+        mse = squares / weight
+        if self.sigma is None:
+            return -weight / 2 * (np.log(2 * np.pi * mse) + 1)
+        return -weight / 2 * (np.log(2 * np.pi * self.sigma**2) + mse / self.sigma**2)

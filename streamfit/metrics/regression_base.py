@@ -1,0 +1,88 @@
+"""What regression metrics share: outputs, and the quickest way in for one row."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+
+from streamfit.core.folding import Partial
+from streamfit.core.ledger import BUFFER_ENTRIES
+from streamfit.core.metric import Metric
+from streamfit.core.running_mean import RunningMean
+from streamfit.core.statistic import ROWS, WEIGHT, Reading, Statistic
+from streamfit.states.kernels import Floats
+from streamfit.statistics.formulas import Formula
+from streamfit.statistics.outputs import SumOf
+
+
+class Regression(Metric, abstract=True):
+    """`formula` takes and returns arrays of shape (slots, outputs)."""
+
+    multioutput: Literal["uniform_average", "raw_values"] = "uniform_average"
+
+    def update(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Self:  # type: ignore[override]
+        """Count one row or a batch; (n, k) targets are k outputs."""
+        # The general `update` with its lane written out, which is a quarter faster. Each
+        # comparison stands alone because CPython runs chained ones more slowly.
+        ledger = self._ledger
+        if (
+            y_true.__class__ is ledger.any_float
+            and y_pred.__class__ is float
+            and sample_weight is None
+            and y_true >= -1e100
+            and y_true <= 1e100
+            and y_pred >= -1e100
+            and y_pred <= 1e100
+        ):
+            pending = ledger.pending
+            pending += (y_true, y_pred)
+            if len(pending) >= BUFFER_ENTRIES:
+                ledger.flush()
+            return self
+        return Metric.update(self, y_true, y_pred, sample_weight)
+
+    def results_by_slot(self, reading: Reading) -> Any:
+        values = [reading[each] for each in self._needs]
+        by_output = [
+            value[:, None] if getattr(value, "ndim", 0) == 1 else value for value in values
+        ]
+        return self.over_outputs(self.formula(*by_output))
+
+    def over_outputs(self, values: Floats) -> Any:
+        if self.multioutput == "raw_values":
+            return values.tolist()
+        return values[:, 0] if values.shape[1] == 1 else values.mean(axis=1)
+
+
+class RowMean(Regression, RunningMean, abstract=True):
+    """The weighted mean of `row`, or with `root` its square root."""
+
+    row: ClassVar[Formula]
+
+    def statistics(self) -> Sequence[Statistic[Any, Any]]:
+        return SumOf(self.row), WEIGHT
+
+    def formula(self, total: Floats, weight: Floats) -> Floats:
+        return np.sqrt(total / weight) if self.root else total / weight
+
+    def row_value(self) -> Callable[[Any, Any], float] | None:
+        plain = self.row.kernel and not self.row.settings and self._needs[1] is WEIGHT
+        return self.row.function if plain and self.multioutput == "uniform_average" else None
+
+    def total_and_weight(self, reading: Reading) -> tuple[float, float] | None:
+        total = reading[self._needs[0]]
+        return (total.item(), reading[WEIGHT].item()) if total.size == 1 else None
+
+    def _snapshot(self) -> Partial:
+        """With the very totals that `result()` divides, so that a copy gives the same bits."""
+        with self._ledger.lock:
+            if self._ledger.pending:
+                self.result()
+            running, snapshot = self._ledger.running, super()._snapshot()
+            if running and running[0][0]:
+                seen, *totals = running[0]
+                states, committed = snapshot.state.states, self._ledger.state.states
+                if states[ROWS.key].totals(1) - committed[ROWS.key].totals(1) == seen // 2:
+                    states[self._needs[0].key].inner.table[0] = totals[0], 0
+                    states[WEIGHT.key].table[0] = totals[1], 0
+            return snapshot

@@ -1,0 +1,1 @@
+"""Accumulators that keep another apart by key or by time."""

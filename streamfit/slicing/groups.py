@@ -1,0 +1,108 @@
+"""Any accumulator, for each value of one or more keys."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from streamfit.core.accumulator import UNSET, Accumulator, Answers, OnInvalid, as_list, quietly
+from streamfit.core.metric_set import Composite
+from streamfit.core.statistic import ROWS, WEIGHT, Reading, Statistic
+from streamfit.errors import SettingError
+from streamfit.slicing.frames import as_frame, key_order
+from streamfit.states.kernels import Ints
+from streamfit.states.keyed import UNNAMED
+from streamfit.statistics.by_key import ByKey, KeyedReading
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+class GroupBy(Composite):
+    """`update` takes `by=`: one column of keys, or several in a dict. Results are sorted by key.
+
+    >>> import streamfit as sf
+    >>> groups = sf.GroupBy(sf.MAE()).update([1, 2, 3], [1, 4, 7], by=["a", "a", "b"])
+    >>> groups.result(), groups.total()
+    ({'a': 1.0, 'b': 4.0}, 2.0)
+    """
+
+    def __init__(self, metric: Accumulator, *, on_invalid: OnInvalid = UNSET) -> None:
+        [self.inner] = self._adopt([metric], on_invalid)
+        if "by" in metric.roles:
+            raise SettingError(
+                'a GroupBy cannot hold another; give several keys: by={"a": ..., "b": ...}'
+            )
+        self._groups = ByKey("by", [*self.inner.statistics(), WEIGHT], required=True)
+        self._start()
+
+    def settings(self) -> dict[str, Any]:
+        return {"metric": self.inner, "on_invalid": self.on_invalid}
+
+    def statistics(self) -> list[Statistic[Any, Any]]:
+        # History that comes without `by=` is kept out here, for all groups.
+        shared = [each for each in self.inner.statistics() if each.takes_history]
+        return [self._groups, *shared]
+
+    @property
+    def name(self) -> str:
+        return f"{self.inner.name}_by_group"
+
+    @property
+    def bigger_is_better(self) -> Any:
+        return self.inner.bigger_is_better
+
+    def _read(self, reading: Reading) -> KeyedReading:
+        groups = reading[self._groups]
+        groups.inner.outer = reading, groups.outer
+        return groups
+
+    def _shown(self, groups: KeyedReading) -> Ints:
+        """The groups that have any weight, sorted by key."""
+        order = key_order(groups.keys.decode()[1], len(groups.keys))
+        return order[groups.inner[WEIGHT][order] > 0]
+
+    def _by_key(self, groups: KeyedReading, values: Any, size: int) -> list[dict[Any, Any]]:
+        results: list[dict[Any, Any]] = [{} for _ in range(size)]
+        keys, outer, values = groups.keys.tolist(), groups.outer.tolist(), as_list(values)
+        for slot in self._shown(groups).tolist():
+            results[outer[slot]][keys[slot]] = values[slot]
+        return results
+
+    def results_by_slot(self, reading: Reading) -> list[dict[Any, Any]]:
+        groups = self._read(reading)
+        return self._by_key(groups, self.inner.results_by_slot(groups.inner), reading.size)
+
+    def bounds_by_slot(self, reading: Reading) -> list[dict[Any, Any]] | None:
+        groups = self._read(reading)
+        bounds = self.inner.bounds_by_slot(groups.inner)
+        return None if bounds is None else self._by_key(groups, bounds, reading.size)
+
+    def overall(self) -> Answers:
+        """The `result()`, `bounds()` and `notes()` over all groups."""
+        groups = self._read(self._reading())
+        return Answers(self.inner, groups.inner.merged(groups.outer, 1))
+
+    def total(self) -> Any:
+        """The result over all groups."""
+        return self.overall().result()
+
+    @property
+    def key_names(self) -> list[str]:
+        """The names of the key columns; a key given as one array is "key"."""
+        with self._ledger.lock:
+            columns = self._ledger.state.states[self._groups.key].keys.columns
+        return ["key" if name == UNNAMED else name for name in columns]
+
+    def group_rows(self) -> dict[Any, int]:
+        groups = self._read(self._reading())
+        return self._by_key(groups, groups.inner[ROWS].astype(np.int64), 1)[0]
+
+    @quietly
+    def to_frame(self) -> "pl.DataFrame":
+        """A row for each group: its keys, `rows`, then the metrics."""
+        groups = self._read(self._reading())
+        keys = {name or "key": column for name, column in groups.keys.decode()[1].items()}
+        values = {"rows": groups.inner[ROWS].astype(np.int64)}
+        return as_frame(
+            [keys, values, self.inner.columns_by_slot(groups.inner)], self._shown(groups)
+        )

@@ -1,0 +1,1 @@
+"""What accumulators remember. Only states do merge arithmetic."""

@@ -1,0 +1,172 @@
+"""A summary of a distribution that knows its own error.
+
+It is a t-digest with evenly weighted centroids that keep their range, and serves as the score
+histogram too. It is exact until a slot holds more than `max_bins` distinct values.
+"""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from streamfit.states import bins
+from streamfit.states.kernels import Floats, Ints, Kernel, Table
+from streamfit.states.pages import ORDER_KERNELS, Pages, moved, order_by_slot, segment_edges
+from streamfit.states.state import Dump, State, Undo, require, stored_array, within
+
+DEFAULT_MAX_BINS = 24_576
+# Values wait unsorted until they are worth a pass over the bins. With the default bins, two
+# digests and their waiting values stay under 2 MB.
+_WAITING_BYTES = 200_000
+_UNLIMITED = 2**62
+_CHUNK_OVERHEAD = 256
+_LONG_SEGMENT = 200  # values a slot, from which a sort for each slot beats one argsort
+
+
+class Chunk(NamedTuple):
+    values: Floats
+    weights: Floats | None
+    slots: Ints | None
+
+    @property
+    def nbytes(self) -> int:
+        return _CHUNK_OVERHEAD + sum(array.nbytes for array in self if array is not None)
+
+
+class Digest(State):
+    def __init__(self, max_bins: int | None) -> None:
+        self.max_bins = _UNLIMITED if max_bins is None else max_bins
+        self._pages = Pages(bins.FIELDS)
+        self._waiting: tuple[Chunk, ...] = ()
+        self._waiting_bytes = 0
+        self._patience = min(_WAITING_BYTES, 8 * self.max_bins)
+
+    @property
+    def kernels(self) -> tuple[Kernel[..., Any], ...]:
+        return *bins.KERNELS, *ORDER_KERNELS
+
+    def add(self, values: Floats, weights: Floats | None, slots: Ints | None, size: int) -> None:
+        if len(values):
+            # Adding 0.0 copies the values and turns -0.0, whose bits differ, into 0.0.
+            self._wait(
+                Chunk(values + 0.0, None if weights is None else weights.copy(), slots), True
+            )
+
+    def _wait(self, chunk: Chunk, owned: bool) -> None:
+        alone = owned and not self._waiting
+        self._waiting += (chunk,)
+        self._waiting_bytes += chunk.nbytes
+        if self._waiting_bytes > self._patience:
+            self._settle(chunk if alone else _joined(self._waiting))
+
+    def _settle(self, chunk: Chunk) -> None:
+        before = set(map(id, pages := self._pages.pages))
+        self._join(bins.bin_values(*_sorted(chunk), self.max_bins))
+        rewritten = sum(page.nbytes for page in self._pages.pages if id(page) not in before)
+        if pages:  # waiting in proportion to the bins that it touches keeps the work linear
+            self._patience = max(min(_WAITING_BYTES, 8 * self.max_bins), rewritten // 4)
+        self._waiting, self._waiting_bytes = (), 0
+
+    def _join(self, records: Table) -> None:
+        self._pages = self._pages.joined(records, partial(bins.combine, max_bins=self.max_bins))
+
+    def merge(self, other: Self, slot_map: Ints | None, undo: Undo | None) -> None:
+        if undo:
+            undo.keep_attributes(self)
+        if other._pages.pages:
+            self._merge_bins(other._pages, slot_map)
+        for chunk in other._waiting if slot_map is None else _moved(other._waiting, slot_map):
+            self._wait(chunk, False)
+
+    def _merge_bins(self, pages: Pages, slot_map: Ints | None) -> None:
+        if slot_map is None and not self._pages.pages:
+            self._pages = pages
+        elif slot_map is None or np.bincount(slot_map[slot_map >= 0]).max(initial=0) <= 1:
+            self._join(moved(pages.records(), slot_map))
+        else:
+            for page in pages.pages:
+                self._join(bins.resorted(moved(page, slot_map)))
+
+    def settled_bins(self) -> Table:
+        """Every bin, waiting values included, sorted by slot. The digest stays as it is."""
+        settled = self.copy()
+        if self._waiting:
+            settled._settle(_joined(self._waiting))
+        return settled._pages.records()
+
+    def replace_with(self, parts: Iterable["Digest"]) -> None:
+        """Hold the bins of digests of separate ranges, uncompressed until more rows come."""
+        records = bins.resorted(np.concatenate([part.settled_bins() for part in parts]))
+        self._pages = Pages(bins.FIELDS).joined(records, partial(bins.combine, max_bins=_UNLIMITED))
+        self._waiting, self._waiting_bytes = (), 0
+
+    def dump(self) -> Dump:
+        waiting = _joined(self._waiting)._asdict() if self._waiting else None
+        counters = [self._waiting_bytes, self._patience]
+        return {"bins": self._pages.records(), "waiting": waiting, "counters": counters}
+
+    def restore(self, dump: Dump, size: int) -> None:
+        self._pages = self._pages.restored(dump["bins"], size)
+        _, low, high, weight = dump["bins"].T
+        require(np.isfinite(dump["bins"]).all() and np.all((low <= high) & (weight >= 0)), "a bin")
+        self._waiting_bytes, self._patience = map(int, dump["counters"])
+        if dump["waiting"] is not None:
+            values, weights, slots = chunk = Chunk(**dump["waiting"])
+            require(len(values) and np.isfinite(stored_array(values, np.float64)).all(), "a value")
+            require(all(len(array) == len(values) for array in chunk if array is not None), "rows")
+            if weights is not None:
+                require(within(stored_array(weights, np.float64), 10**200), "a weight")
+            require(
+                size if slots is None else within(stored_array(slots, np.int64), size), "a slot"
+            )
+            self._waiting = (chunk,)
+
+
+def _joined(chunks: tuple[Chunk, ...]) -> Chunk:
+    """One chunk with values of its own."""
+
+    def column(field: int, default: float | int) -> Any:
+        if all(chunk[field] is None for chunk in chunks):
+            return None
+        parts: list[Any] = [
+            np.full(len(chunk.values), default) if chunk[field] is None else chunk[field]
+            for chunk in chunks
+        ]
+        return np.concatenate(parts)
+
+    return Chunk(column(0, 0.0), column(1, 1.0), column(2, 0))
+
+
+def _moved(chunks: tuple[Chunk, ...], slot_map: Ints) -> list[Chunk]:
+    if not chunks:
+        return []
+    values, weights, slots = _joined(chunks)
+    slots = np.full(len(values), slot_map[0]) if slots is None else slot_map[slots]
+    kept = slots >= 0
+    chunk = Chunk(values[kept], None if weights is None else weights[kept], slots[kept])
+    return [chunk] if kept.any() else []
+
+
+def _sorted(chunk: Chunk) -> tuple[Floats, Floats | None, Floats, Ints]:
+    """Values and weights sorted by slot and value, with each segment's slot and edges.
+
+    May sort the chunk's values in place.
+    """
+    values, weights, slots = chunk
+    if slots is None:
+        edges, segment_slots = np.array([0, len(values)]), np.zeros(1)
+    else:
+        order = order_by_slot(slots)
+        in_order = slots[order]
+        edges = segment_edges(in_order)
+        segment_slots = in_order[edges[:-1]].astype(np.float64)
+    if weights is None and (slots is None or len(values) >= _LONG_SEGMENT * len(segment_slots)):
+        values = values if slots is None else values[order]
+        for start, stop in zip(edges[:-1].tolist(), edges[1:].tolist(), strict=True):
+            values[start:stop].sort()
+        return values, None, segment_slots, edges
+    order = np.argsort(values)
+    if slots is not None:
+        order = order[order_by_slot(slots[order])]
+    return values[order], None if weights is None else weights[order], segment_slots, edges

@@ -1,0 +1,81 @@
+"""A hash table that numbers 64-bit keys in the order they are first seen."""
+
+import copy
+from typing import Any, Self
+
+import numpy as np
+
+from streamfit.states.kernels import NO_INTS, Int32sOut, Ints, IntsOut, Kernel
+from streamfit.states.state import Undo, require, stored_array
+
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_SMALLEST = 1024  # cells; a sparse table makes probes predictable
+
+
+@Kernel
+def number_keys(
+    cells: Int32sOut, shift: int, known: IntsOut, size: int, keys: Ints, numbers: IntsOut
+) -> tuple[int, int]:
+    """Number `keys` until `known` is full. Returns how many were done, and the new size."""
+    mask = np.uint64(len(cells) - 1)
+    for i in range(len(keys)):
+        key = keys[i]
+        cell = (np.uint64(key ^ (key >> 29)) * _GOLDEN) >> np.uint64(shift)
+        while cells[cell] and known[np.uint32(cells[cell] - 1)] != key:
+            cell = (cell + np.uint64(1)) & mask
+        if not cells[cell]:
+            if size == len(known):
+                return i, size
+            known[size] = key
+            size += 1
+            cells[cell] = size
+        numbers[i] = cells[cell] - 1
+    return len(keys), size
+
+
+class Index:
+    def __init__(self) -> None:
+        self.size = 0
+        self._known: IntsOut = NO_INTS
+        self._cells: Int32sOut | None = None  # each key's number + 1; rebuilt when absent
+
+    @property
+    def keys(self) -> Ints:
+        return self._known[: self.size]
+
+    def number(self, keys: Ints, undo: Undo | None = None) -> IntsOut:
+        """The number of each key; new keys take the next ones."""
+        if undo:
+            size = self.size
+            undo.steps.append(lambda: vars(self).update(size=size, _cells=None))
+        numbers = np.empty(len(keys), np.int64)
+        cells = self._rebuild(self.size) if self._cells is None else self._cells
+        done = 0
+        while True:
+            count, self.size = number_keys(
+                cells, _shift(cells), self._known, self.size, keys[done:], numbers[done:]
+            )
+            done += count
+            if done == len(keys):
+                return numbers
+            cells = self._rebuild(self.size * (4 if self.size < 100_000 else 2))
+
+    def _rebuild(self, capacity: int) -> Int32sOut:
+        cells = np.zeros(max(_SMALLEST, 1 << (2 * capacity - 1).bit_length()), np.int32)
+        known = np.empty(len(cells) // 2, np.int64)
+        number_keys(cells, _shift(cells), known, 0, self.keys, np.empty(self.size, np.int64))
+        self._known, self._cells = known, cells
+        return cells
+
+    def copy(self) -> Self:
+        clone = copy.copy(self)
+        clone._known, clone._cells = self.keys.copy(), None
+        return clone
+
+    def restore(self, keys: Any) -> None:
+        self.number(stored_array(keys, np.int64))
+        require(self.size == len(keys), "a key is listed twice")
+
+
+def _shift(cells: Int32sOut) -> int:
+    return 65 - len(cells).bit_length()

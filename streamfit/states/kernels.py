@@ -1,0 +1,125 @@
+"""Numba kernels: serial, free of the GIL, with one signature each and cached on disk.
+
+Numba's own parallel loops are avoided: they do not survive a fork, and their sums depend on the
+number of threads.
+"""
+
+import inspect
+import threading
+import zlib
+from collections.abc import Callable
+from types import FunctionType
+from typing import Annotated, Any, Generic, NamedTuple, ParamSpec, TypeVar, get_args, get_origin
+
+import numpy as np
+from numpy.typing import NDArray
+
+P = ParamSpec("P")
+R = TypeVar("R")
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class _Array(NamedTuple):
+    dtype: str
+    dimensions: int = 1
+    layout: str = "C"
+    readonly: bool = True
+
+
+# A kernel's annotations are its signature. Inputs are read-only, so that writable and read-only
+# arrays share one compilation.
+Floats = Annotated[NDArray[np.float64], _Array("float64")]
+StridedFloats = Annotated[NDArray[np.float64], _Array("float64", layout="A")]
+Ints = Annotated[NDArray[np.int64], _Array("int64")]
+Flags = Annotated[NDArray[np.bool_], _Array("boolean")]
+Table = Annotated[NDArray[np.float64], _Array("float64", 2)]
+FloatsOut = Annotated[NDArray[np.float64], _Array("float64", readonly=False)]
+IntsOut = Annotated[NDArray[np.int64], _Array("int64", readonly=False)]
+Int32sOut = Annotated[NDArray[np.int32], _Array("int32", readonly=False)]
+TableOut = Annotated[NDArray[np.float64], _Array("float64", 2, readonly=False)]
+
+# An empty array stands for an absent one, such as the weights of unweighted rows.
+NO_FLOATS: FloatsOut = np.empty(0)
+NO_INTS: IntsOut = np.empty(0, np.int64)
+
+compile_lock = threading.RLock()
+_helpers: dict[Callable[..., Any], bool] = {}  # each with whether Numba knows of it yet
+
+
+def helper(function: F) -> F:
+    """Let kernels call a function, which keeps strict IEEE arithmetic even in a reordered one."""
+    _helpers[function] = False
+    return function
+
+
+class Kernel(Generic[P, R]):
+    """A function that Numba compiles, or reads from its cache, when it is first needed."""
+
+    def __init__(self, function: Callable[P, R], reorder: bool = False) -> None:
+        self._function: Any = function
+        self._reorder = reorder
+        self._compiled: Callable[P, R] | None = None
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        return (self._compiled or self.load())(*args, **kwargs)
+
+    def load(self) -> Callable[P, R]:
+        if self._compiled is None:
+            with compile_lock:
+                self._compiled = self._compiled or self._compile()
+        return self._compiled
+
+    def _compile(self) -> Callable[P, R]:
+        import numba
+        from numba.extending import register_jitable
+
+        function = self._function
+        called = _helpers_called_by(function)
+        for each in called:
+            if not _helpers[each]:
+                register_jitable(fastmath=False, error_model="numpy", forceinline=True)(each)
+                _helpers[each] = True
+        # Numba names cache files after the function and watches only its own file. Naming them
+        # after the helpers too keeps an edited helper, or another formula, from hitting them.
+        bodies = [
+            (each.__name__, each.__code__.co_code, each.__code__.co_consts) for each in called
+        ]
+        function.__qualname__ = f"{function.__name__}_{zlib.crc32(repr(bodies).encode()):x}"
+        parameters = inspect.signature(function).parameters.values()
+        signature = tuple(_numba_type(parameter.annotation) for parameter in parameters)
+        options = {
+            "nogil": True,
+            "error_model": "numpy",
+            # Full fastmath would assume away the NaNs that the input checks look for.
+            "fastmath": {"reassoc", "nsz"} if self._reorder else False,
+        }
+        try:
+            return numba.njit([signature], cache=True, **options)(function)
+        except (RuntimeError, OSError):  # no folder is writable, or the disk is full
+            return numba.njit([signature], **options)(function)
+
+
+def reordered_kernel(function: Callable[P, R]) -> Kernel[P, R]:
+    """A kernel whose sums may be reordered, which lets them use vector instructions."""
+    return Kernel(function, reorder=True)
+
+
+def _helpers_called_by(function: Any) -> list[Any]:
+    named = [function.__globals__.get(name) for name in function.__code__.co_names]
+    enclosed = [cell.cell_contents for cell in function.__closure__ or ()]
+    direct = [f for f in named + enclosed if isinstance(f, FunctionType) and f in _helpers]
+    return [each for called in direct for each in (*_helpers_called_by(called), called)]
+
+
+def _numba_type(annotation: Any) -> Any:
+    from numba import types
+
+    scalars = {float: types.float64, int: types.int64, bool: types.boolean}
+    if annotation in scalars:
+        return scalars[annotation]
+    if get_origin(annotation) is tuple:
+        return types.Tuple([scalars[item] for item in get_args(annotation)])
+    array = get_args(annotation)[-1]
+    return types.Array(
+        getattr(types, array.dtype), array.dimensions, array.layout, readonly=array.readonly
+    )

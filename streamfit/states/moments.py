@@ -1,0 +1,115 @@
+"""Weight, mean and centred sum of squares, which stay right at any offset."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamfit.states.dense import Dense
+from streamfit.states.kernels import (
+    NO_FLOATS,
+    NO_INTS,
+    Floats,
+    Ints,
+    Kernel,
+    Table,
+    TableOut,
+    helper,
+    reordered_kernel,
+)
+from streamfit.states.sums import RUN, carried_sum
+
+# The mean is PIVOT + OFFSET: one float cannot hold a small change to a mean of 1e9. REACH is the
+# largest difference met between two values or means, which is 0 only for a constant.
+ROWS, WEIGHT, WEIGHT_CARRY, PIVOT, OFFSET, SQUARES, SQUARES_CARRY, REACH = range(8)
+
+
+@Kernel
+def _merge(table: TableOut, rows: Table, slot_map: Ints) -> None:
+    for i in range(len(rows)):
+        slot = slot_map[i] if len(slot_map) else i
+        if slot < 0 or rows[i, WEIGHT] == 0:
+            continue
+        ours, theirs = table[slot, WEIGHT], rows[i, WEIGHT]
+        weight, table[slot, WEIGHT_CARRY] = carried_sum(
+            ours, table[slot, WEIGHT_CARRY] + rows[i, WEIGHT_CARRY], theirs
+        )
+        gap = (rows[i, PIVOT] - table[slot, PIVOT]) + (rows[i, OFFSET] - table[slot, OFFSET])
+        if ours == 0:
+            gap = 0.0
+        # Moving the heavier mean keeps a far outlier of little weight from blurring it.
+        share = min(ours, theirs) / weight
+        if ours >= theirs:
+            mean = carried_sum(table[slot, PIVOT], table[slot, OFFSET], gap * share)
+        else:
+            mean = carried_sum(rows[i, PIVOT], rows[i, OFFSET], -gap * share)
+        table[slot, PIVOT], table[slot, OFFSET] = mean
+        table[slot, SQUARES], table[slot, SQUARES_CARRY] = carried_sum(
+            table[slot, SQUARES],
+            table[slot, SQUARES_CARRY] + rows[i, SQUARES_CARRY],
+            rows[i, SQUARES] + gap * gap * share * max(ours, theirs),
+        )
+        table[slot, ROWS] += rows[i, ROWS]
+        table[slot, WEIGHT] = weight
+        table[slot, REACH] = max(table[slot, REACH], max(rows[i, REACH], abs(gap)))
+
+
+@helper
+def _deviation(value: float, pivot: float) -> float:
+    """A helper, so that a reordered sum cannot take the subtraction apart."""
+    return value - pivot
+
+
+@reordered_kernel
+def _summarise_runs(values: Floats, weights: Floats, rows: TableOut) -> None:
+    """One row for each run: a first pass finds its mean and a second centres on it."""
+    for r in range(len(rows)):
+        run, run_weights = values[r * RUN : (r + 1) * RUN], weights[r * RUN : (r + 1) * RUN]
+        weight = total = reach = 0.0
+        for i in range(len(run)):
+            w = run_weights[i] if len(weights) else 1.0
+            weight += w
+            total += w * run[i]
+            reach += abs(_deviation(run[i], run[0]))
+        pivot = total / weight if reach else run[0]
+        first = second = 0.0
+        for i in range(len(run)):
+            w = run_weights[i] if len(weights) else 1.0
+            deviation = _deviation(run[i], pivot)
+            first += w * deviation
+            second += w * deviation * deviation
+        rows[r, ROWS], rows[r, WEIGHT], rows[r, REACH] = len(run), weight, reach / len(run)
+        rows[r, PIVOT], rows[r, OFFSET] = pivot, first / weight
+        rows[r, SQUARES] = max(second - first * (first / weight), 0.0)
+
+
+class Spread(NamedTuple):
+    rows: Floats
+    weight: Floats
+    mean: Floats
+    squares: Floats
+    reach: Floats
+
+
+class Moments(Dense):
+    fields = 8
+    merge_rows = _merge
+
+    @property
+    def kernels(self) -> tuple[Kernel[..., Any], ...]:
+        return _merge, _summarise_runs
+
+    def add(self, values: Floats, weights: Floats | None, slots: Ints | None, size: int) -> None:
+        if slots is None:
+            rows = np.zeros((-(-len(values) // RUN), self.fields))
+            _summarise_runs(values, NO_FLOATS if weights is None else weights, rows)
+            _merge(self.table, rows, np.zeros(len(rows), np.int64))
+        else:
+            rows = np.zeros((len(values), self.fields))
+            rows[:, ROWS], rows[:, PIVOT] = 1, values
+            rows[:, WEIGHT] = 1 if weights is None else weights
+            _merge(self.reserve(size), rows, slots if len(slots) else NO_INTS)
+
+    def spread(self, size: int) -> Spread:
+        fields = self.rows(size).T
+        mean = fields[PIVOT] + fields[OFFSET]
+        return Spread(fields[ROWS], fields[WEIGHT], mean, fields[SQUARES], fields[REACH])

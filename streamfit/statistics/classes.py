@@ -1,0 +1,198 @@
+"""A block as a classifier's labels, scores and probabilities."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamfit.core.block import Block
+from streamfit.core.columns import ClassScores
+from streamfit.core.gate import NOTHING, Admit
+from streamfit.core.keys import as_keys, numbered, plain
+from streamfit.core.numbers import Domain, Fault, as_floats, numbers, outside, values_outside
+from streamfit.errors import InputTypeError, InvalidInputError, InvalidRowError
+from streamfit.states.kernels import Flags, Floats, Ints, Kernel
+from streamfit.states.keyed import UNNAMED
+from streamfit.states.labels import BinaryLabels
+from streamfit.states.vocabulary import Coded
+
+Label = int | str
+Labels = tuple[Label, ...] | None
+_DENSE_RANGE = 1024  # integer labels within so narrow a range are their own codes
+
+
+@Kernel
+def extent(values: Ints) -> tuple[int, int]:
+    low = high = values[0]
+    for i in range(len(values)):
+        low, high = min(low, values[i]), max(high, values[i])
+    return low, high
+
+
+def labels_of(block: Block, argument: str) -> Coded:
+    """Always with codes. Nulls and fractions stay in, for `bad_labels` to find."""
+    cells = block.cells[argument, UNNAMED]
+    if isinstance(cells, np.ndarray) and cells.dtype.kind == "b":
+        cells = cells.view(np.uint8)
+    values, codes = as_keys(cells, argument)
+    if isinstance(values, list):
+        types = set(map(type, values))
+        if wrong := types - {int, bool, str, float, type(None)}:
+            raise InputTypeError(
+                f"{argument} holds a {wrong.pop().__name__}; labels are ints, bools or strings"
+            )
+        return Coded(
+            [int(v) if type(v) is bool else v for v in values] if bool in types else values, codes
+        )
+    low, high = extent(values)
+    if high - low < _DENSE_RANGE:
+        return Coded(np.arange(high - low + 1) + low, values - low if low else values)
+    return numbered(values)
+
+
+def present(labels: Coded) -> list[Any]:
+    values = labels.distinct()
+    both_ends = len(values) <= 2 and not isinstance(labels.values, list)
+    return values if both_ends else [values[i] for i in labels.used().tolist()]
+
+
+def _rows_where(labels: Coded, chosen: list[bool]) -> Flags:
+    assert labels.codes is not None
+    return (
+        labels.codes == chosen.index(True) if sum(chosen) == 1 else np.array(chosen)[labels.codes]
+    )
+
+
+def bad_labels(block: Block, argument: str) -> Fault | None:
+    labels = block.get(labels_of, argument)
+    values, codes = labels
+    if not isinstance(values, list) or set(map(type, values)) <= {int, str}:
+        return None
+    assert codes is not None
+    if argument == "y_pred":
+        fractions = _rows_where(labels, [type(v) is float and abs(v) < np.inf for v in values])
+        if fractions.any():
+            row = fractions.argmax()
+            raise InvalidRowError(
+                argument,
+                int(block.row_numbers[row]),
+                f"{values[codes[row]]!r} is a score, not a label; say where scores turn positive "
+                "with threshold=, as in threshold=0.5",
+            )
+
+    def reason(row: int) -> str:
+        value = values[codes[row]]
+        return "the label is NaN or null" if value is None else f"{value!r} is not a whole number"
+
+    bad = _rows_where(labels, [type(value) not in (int, str) for value in values])
+    return Fault(argument, bad, reason) if bad.any() else None
+
+
+def is_positive(block: Block, pos_label: Label) -> Flags:
+    labels = block.get(labels_of, "y_true")
+    return _rows_where(labels, [value == pos_label for value in labels.distinct()])
+
+
+def admit_seen(labels: BinaryLabels) -> Admit:
+    kind = "text" if isinstance(labels.pos_label, str) else "label"
+    return Admit(kind, members=frozenset(labels.seen)) if labels.seen else NOTHING
+
+
+class Matrix(NamedTuple):
+    """A score for each class. With `open_ended`, as from dicts, other classes score 0."""
+
+    scores: Floats
+    labels: list[Any]
+    open_ended: bool
+
+
+def matrix(block: Block, labels: Labels) -> Matrix | None:
+    """None where y_pred has one value a row."""
+    cells = block.cells["y_pred", UNNAMED]
+    if isinstance(cells, ClassScores):
+        named = [plain(label, "y_pred") for label in cells.labels]
+        scores = as_floats(cells.scores, "y_pred", block)
+        if labels is None:
+            return Matrix(scores, [int(v) if type(v) is bool else v for v in named], True)
+        if unknown := set(named) - set(labels):
+            raise InvalidInputError(f"y_pred scores {unknown.pop()!r}, which is not in labels=")
+        ordered = np.zeros((block.rows, len(labels)))
+        ordered[:, [labels.index(label) for label in named]] = scores
+        return Matrix(ordered, list(labels), False)
+    if not isinstance(cells, np.ndarray) or (cells.ndim == 1 and not _holds_lists(cells)):
+        return None
+    scores = block.get(numbers, "y_pred")
+    if scores.ndim == 1:
+        return None
+    if labels is not None and len(labels) != scores.shape[1]:
+        raise InvalidInputError(
+            f"y_pred has {scores.shape[1]} columns but labels= names {len(labels)}; "
+            "name each column"
+        )
+    return Matrix(scores, list(labels or range(scores.shape[1])), False)
+
+
+def _holds_lists(cells: Any) -> bool:
+    first = next((cell for cell in cells if cell is not None), None) if cells.dtype == object else 0
+    return isinstance(first, list | tuple | np.ndarray)
+
+
+def true_columns(block: Block, labels: Labels) -> Ints:
+    """The column of each row's true class, or -1."""
+    true, columns = block.get(labels_of, "y_true"), block.get(matrix, labels)
+    assert columns is not None
+    place = {label: i for i, label in enumerate(columns.labels)}
+    return np.array([place.get(label, -1) for label in true.distinct()])[true.codes]
+
+
+def bad_scores(block: Block, labels: Labels, domain: Domain) -> Iterator[Fault | None]:
+    """The faults of true labels against one score a row, or against a matrix of them."""
+    yield block.get(bad_labels, "y_true")
+    columns = block.get(matrix, labels)
+    if columns is None:
+        yield block.get(outside, "y_pred", domain)
+    else:
+        yield from block.get(_bad_matrix, labels, domain)
+
+
+def _bad_matrix(block: Block, labels: Labels, domain: Domain) -> list[Fault | None]:
+    true, columns = block.get(labels_of, "y_true"), block.get(matrix, labels)
+    assert columns is not None
+    if not columns.labels:
+        return [Fault("y_pred", np.ones(block.rows, bool), lambda row: "the dict has no scores")]
+    faults = [values_outside(columns.scores, "y_pred", domain)]
+    strangers = block.get(true_columns, labels) < 0
+    if columns.open_ended or not strangers.any():
+        return faults
+
+    def reason(row: int) -> str:
+        return (
+            f"{true.take([row]).tolist()[0]!r} is not among y_pred's columns, "
+            f"{columns.labels!r:.200}; name the columns with labels="
+        )
+
+    text_columns = isinstance(columns.labels[0], str)
+    other_type = [type(v) is (int if text_columns else str) for v in true.distinct()]
+    if (rows := _rows_where(true, other_type)).any():
+        row = int(rows.argmax())
+        raise InvalidRowError("y_true", int(block.row_numbers[row]), reason(row))
+    return [*faults, Fault("y_true", strangers, reason)]
+
+
+def positive_scores(block: Block, labels: Labels, pos_label: Label) -> Floats | None:
+    """The score of `pos_label`, where y_pred is about two classes."""
+    columns = block.get(matrix, labels)
+    if columns is None:
+        return block.get(numbers, "y_pred")
+    if pos_label in columns.labels and len(columns.labels) <= 2:
+        return np.ascontiguousarray(columns.scores[:, columns.labels.index(pos_label)])
+    return np.zeros(block.rows) if columns.open_ended and len(columns.labels) < 2 else None
+
+
+def not_binary(block: Block, labels: Labels, pos_label: Label, remedy: str) -> InvalidInputError:
+    columns = block.get(matrix, labels)
+    assert columns is not None
+    return InvalidInputError(
+        f"y_pred scores the classes {columns.labels!r:.200}, not two with "
+        f"pos_label={pos_label!r} among them; set pos_label=, or {remedy}"
+    )

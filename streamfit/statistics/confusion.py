@@ -1,0 +1,164 @@
+"""The weight of each pair of true and predicted labels, which every label metric reads."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from streamfit.core.block import Block
+from streamfit.core.gate import NOTHING, Admit, Gate, reals
+from streamfit.core.numbers import FINITE, Fault, weights, weighty
+from streamfit.core.statistic import Statistic
+from streamfit.states.kernels import Ints, IntsOut, Kernel
+from streamfit.states.keyed import Keyed
+from streamfit.states.labels import BinaryLabels
+from streamfit.states.state import Bundle
+from streamfit.states.sums import Sums
+from streamfit.states.vocabulary import Coded, check_one_kind
+from streamfit.statistics.classes import (
+    Label,
+    Labels,
+    admit_seen,
+    bad_labels,
+    bad_scores,
+    extent,
+    labels_of,
+    matrix,
+    not_binary,
+    positive_scores,
+    present,
+)
+from streamfit.statistics.pair_counts import PairCounts
+
+_THRESHOLD_REMEDY = "drop threshold= and give labels or a score for each class"
+
+
+@Kernel
+def _count_pairs(true: Ints, pred: Ints, width: int, counts: IntsOut) -> None:
+    for i in range(len(true)):
+        counts[np.uint64(true[i] * width + pred[i])] += 1
+
+
+def _predicted_labels(block: Block, labels: Labels) -> Coded:
+    columns = block.get(matrix, labels)
+    if columns is None:
+        return block.get(labels_of, "y_pred")
+    return Coded(columns.labels, columns.scores.argmax(axis=1))
+
+
+def _add_pairs(cells: Keyed[Sums], true: Coded, pred: Coded, block: Block) -> None:
+    """Where the possible cells are few, rows are counted densely before any is looked up."""
+    assert true.codes is not None
+    assert pred.codes is not None
+    slots, amounts, width = block.slots, weights(block), len(pred.values)
+    shape = block.size, len(true.values), width
+    if (possible := shape[0] * shape[1] * width) <= 4 * block.rows + 256:
+        if slots is None and amounts is None:
+            counts: Any = np.zeros(possible, np.int64)
+            _count_pairs(true.codes, pred.codes, width, counts)
+        else:
+            rows = true.codes if slots is None else slots * shape[1] + true.codes
+            sums = Sums()
+            sums.add(amounts, None, rows * width + pred.codes, possible)
+            counts = sums.totals(possible)
+        filled = np.flatnonzero(counts)
+        slots, true_codes, pred_codes = np.unravel_index(filled, shape)
+        true, pred = Coded(true.values, true_codes), Coded(pred.values, pred_codes)
+        amounts = counts[filled].astype(np.float64)
+    numbers = cells.keys.number(slots, {"y_true": true, "y_pred": pred})
+    cells.inner.add(amounts, None, numbers, len(cells.keys))
+    check_one_kind(_kinds(cells), "y_pred")
+
+
+def _kinds(cells: Keyed[Sums]) -> frozenset[str]:
+    return frozenset().union(*[vocabulary.kinds for vocabulary, _ in cells.keys.columns.values()])
+
+
+class Confusion(Statistic[Keyed[Sums], PairCounts]):
+    """From predicted labels, or the arg max of a score for each class."""
+
+    def __init__(self, labels: Labels) -> None:
+        self.key, self.labels = f"confusion({labels!a})", labels
+
+    def new_state(self) -> Keyed[Sums]:
+        return Keyed(None, Sums())
+
+    def faults(self, block: Block) -> Iterable[Fault | None]:
+        if block.get(matrix, self.labels) is not None:
+            return bad_scores(block, self.labels, FINITE)
+        return block.get(bad_labels, "y_true"), block.get(bad_labels, "y_pred")
+
+    def absorb(self, state: Keyed[Sums], block: Block) -> None:
+        if (block := weighty(block)).rows:
+            pred = block.get(_predicted_labels, self.labels)
+            _add_pairs(state, block.get(labels_of, "y_true"), pred, block)
+
+    def read(self, state: Keyed[Sums], size: int) -> PairCounts:
+        return PairCounts.of(state, size, None)
+
+    def gate(self, state: Keyed[Sums]) -> Gate:
+        kinds = _kinds(state)
+        admit = Admit("text" if "text" in kinds else "label") if kinds else NOTHING
+        return {"y_true": admit, "y_pred": admit}
+
+    def kernels(self) -> Iterator[Kernel[..., Any]]:
+        yield from (*super().kernels(), extent, _count_pairs)
+
+
+class TwoLabels(Statistic[BinaryLabels, None]):
+    """Keeps the labels that a `Confusion` meets to two, for a binary average."""
+
+    def __init__(self, labels: Labels, pos_label: Label) -> None:
+        self.key = f"two_labels({labels!a}, {pos_label!a})"
+        self.labels, self.pos_label = labels, pos_label
+
+    def new_state(self) -> BinaryLabels:
+        return BinaryLabels(self.pos_label, 'choose another average=, such as "macro"')
+
+    def absorb(self, state: BinaryLabels, block: Block) -> None:
+        if (block := weighty(block)).rows:
+            state.add(present(block.get(labels_of, "y_true")), "y_true")
+            state.add(present(block.get(_predicted_labels, self.labels)), "y_pred")
+
+    def read(self, state: BinaryLabels, size: int) -> None:
+        """It only checks."""
+
+    def gate(self, state: BinaryLabels) -> Gate:
+        return dict.fromkeys(["y_true", "y_pred"], admit_seen(state))
+
+
+class ThresholdConfusion(Statistic[Bundle, PairCounts]):
+    """From scores. The negative label may not have been seen yet, so it is kept as null."""
+
+    roles = {"y_pred": "number"}  # noqa: RUF012
+
+    def __init__(self, labels: Labels, pos_label: Label, threshold: float) -> None:
+        self.key = f"confusion({labels!a}, {pos_label!a}, {threshold!r})"
+        self.labels, self.pos_label, self.threshold = labels, pos_label, threshold
+
+    def new_state(self) -> Bundle:
+        labels = BinaryLabels(self.pos_label, _THRESHOLD_REMEDY + " with another average=")
+        return Bundle({"labels": labels, "cells": Keyed(None, Sums())})
+
+    def faults(self, block: Block) -> Iterable[Fault | None]:
+        return bad_scores(block, self.labels, FINITE)
+
+    def absorb(self, state: Bundle, block: Block) -> None:
+        if not (block := weighty(block)).rows:
+            return
+        scores = block.get(positive_scores, self.labels, self.pos_label)
+        if scores is None:
+            raise not_binary(block, self.labels, self.pos_label, _THRESHOLD_REMEDY)
+        true = block.get(labels_of, "y_true")
+        state.states["labels"].add(present(true), "y_true")
+        pred = Coded([None, self.pos_label], (scores >= self.threshold).astype(np.int64))
+        _add_pairs(state.states["cells"], true, pred, block)
+
+    def read(self, state: Bundle, size: int) -> PairCounts:
+        return PairCounts.of(state.states["cells"], size, state.states["labels"].negative)
+
+    def gate(self, state: Bundle) -> Gate:
+        return {"y_true": admit_seen(state.states["labels"]), "y_pred": reals(FINITE)}
+
+    def kernels(self) -> Iterator[Kernel[..., Any]]:
+        yield from (*super().kernels(), extent, _count_pairs)

@@ -1,0 +1,168 @@
+"""Row formulas: a number from each pair of y_true and y_pred."""
+
+import dataclasses
+import inspect
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamfit.core.block import Block
+from streamfit.core.numbers import BOUNDED, LIMIT, Domain, Fault, numbers, outside, weights
+from streamfit.errors import InvalidInputError
+from streamfit.states.kernels import (
+    NO_FLOATS,
+    Floats,
+    FloatsOut,
+    Ints,
+    Kernel,
+    helper,
+    reordered_kernel,
+)
+from streamfit.states.state import column_slots
+from streamfit.states.sums import RUN, weighted_total
+
+
+class Pairs(NamedTuple):
+    """y_true and y_pred, flattened row by row."""
+
+    true: Floats
+    pred: Floats
+    width: int
+
+
+def pairs(block: Block) -> Pairs:
+    true, pred = block.get(numbers, "y_true"), block.get(numbers, "y_pred")
+    width, pred_width = true.size // block.rows, pred.size // block.rows
+    if width != pred_width:
+        raise InvalidInputError(
+            f"y_true has {width} column(s) but y_pred has {pred_width}; give one for each output"
+        )
+    return Pairs(true.ravel(), pred.ravel(), width)
+
+
+class Placed(NamedTuple):
+    """The weight and slot of each value of a flattened block."""
+
+    weights: Floats | None
+    slots: Ints | None
+    size: int
+
+
+def placed(block: Block, width: int) -> Placed:
+    row_weights = weights(block)
+    if width == 1:
+        return Placed(row_weights, block.slots, block.size)
+    slots = block.get(_columns, width) if block.slots is None else column_slots(block.slots, width)
+    return Placed(
+        None if row_weights is None else row_weights.repeat(width), slots, block.size * width
+    )
+
+
+def _columns(block: Block, width: int) -> Ints:
+    return np.tile(np.arange(width), block.rows)
+
+
+def pairs_outside(block: Block, domain: Domain) -> tuple[Fault | None, ...]:
+    block.get(pairs)
+    return outside(block, "y_true", domain), outside(block, "y_pred", domain)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Formula:
+    """`function(y_true, y_pred, *settings)`, on floats if it has a kernel and on arrays if not."""
+
+    function: Callable[..., Any]
+    kernel: Kernel[..., tuple[float, float]] | None
+    domain: Domain = BOUNDED
+    settings: tuple[float, ...] = ()
+
+    @property
+    def key(self) -> str:
+        return ":".join([self.function.__name__, *map(repr, self.settings)])
+
+    def using(self, *settings: float) -> "Formula":
+        return dataclasses.replace(self, settings=settings)
+
+    def faults(self, block: Block, keep_values: bool) -> tuple[Fault | None, ...]:
+        # The first kernel to run over a block checks it on the way, which saves reading it twice.
+        checked = pairs_outside, self.domain
+        first = self.kernel and self.domain is BOUNDED and checked not in block.memo
+        if first and self._sweep(block, keep_values).magnitude <= LIMIT:
+            block.memo[checked] = ()
+        return block.get(*checked)
+
+    def values(self, block: Block) -> Floats:
+        return self._sweep(block, keep_values=True).values
+
+    def total(self, block: Block) -> float:
+        if self.kernel is None:
+            return weighted_total(self.values(block), NO_FLOATS)
+        return self._sweep(block, keep_values=False).total
+
+    def _sweep(self, block: Block, keep_values: bool) -> "_Sweep":
+        key = self.function, self.settings
+        sweep: _Sweep | None = block.memo.get(key)
+        if sweep is None or (keep_values and not len(sweep.values)):
+            true, pred, _ = block.get(pairs)
+            if self.kernel is None:
+                sweep = _Sweep(self.function(true, pred, *self.settings), np.nan, np.nan)
+            else:
+                values = np.empty(len(true)) if keep_values else NO_FLOATS
+                sweep = _Sweep(values, *self.kernel(true, pred, self.settings, values))
+            block.memo[key] = sweep
+        return sweep
+
+
+class _Sweep(NamedTuple):
+    values: Floats
+    total: float
+    magnitude: float  # of all the inputs together; NaN if any is
+
+
+def compiled_formula(function: Callable[..., float]) -> Formula:
+    """A formula on floats, which Numba builds into its own loop."""
+    row_value = helper(function)
+
+    def sweep(true: Floats, pred: Floats, settings: Any, out: FloatsOut) -> tuple[float, float]:
+        total = magnitude = 0.0
+        for start in range(0, len(true), RUN):
+            y, p = true[start : start + RUN], pred[start : start + RUN]
+            values, part = out[start : start + RUN], 0.0
+            for i in range(len(y)):
+                value = row_value(y[i], p[i], *settings)
+                if len(out):
+                    values[i] = value
+                part += value
+                magnitude += abs(y[i]) + abs(p[i])
+            total += part
+        return total, magnitude
+
+    settings = (float,) * (len(inspect.signature(function).parameters) - 2)
+    sweep.__annotations__["settings"] = tuple[settings]  # type: ignore[valid-type]
+    return Formula(function, reordered_kernel(sweep))
+
+
+def array_formula(domain: Domain = BOUNDED) -> Callable[[Callable[..., Floats]], Formula]:
+    """A formula on arrays: NumPy's logarithms and powers are far faster than Numba's."""
+    return lambda function: Formula(function, None, domain)
+
+
+@compiled_formula
+def error(y: float, p: float) -> float:
+    return y - p
+
+
+@compiled_formula
+def absolute_error(y: float, p: float) -> float:
+    return abs(y - p)
+
+
+@compiled_formula
+def squared_error(y: float, p: float) -> float:
+    return (y - p) * (y - p)
+
+
+@array_formula()
+def target(y: Floats, p: Floats) -> Floats:
+    return y

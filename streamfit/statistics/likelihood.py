@@ -1,0 +1,90 @@
+"""The summed logarithm of the probability given to the true class."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from streamfit.core.block import Block
+from streamfit.core.gate import Gate, reals
+from streamfit.core.numbers import Domain, Fault, numbers, weights, weighty
+from streamfit.core.statistic import Statistic
+from streamfit.states.kernels import Flags, Floats, FloatsOut, Kernel
+from streamfit.states.labels import BinaryLabels
+from streamfit.states.state import Bundle
+from streamfit.states.sums import Sums
+from streamfit.statistics.classes import (
+    Label,
+    Labels,
+    admit_seen,
+    bad_scores,
+    extent,
+    is_positive,
+    labels_of,
+    matrix,
+    present,
+    true_columns,
+)
+
+PROBABILITY = Domain(0.0, 1.0, "is not a probability from 0 to 1")
+MATRIX_REMEDY = "give a column of y_pred for each class, with labels= and average= as needed"
+_EPSILON = np.finfo(np.float64).eps
+
+
+@Kernel
+def _of_true_class(positive: Flags, probabilities: Floats, out: FloatsOut) -> None:
+    for i in range(len(out)):
+        p = probabilities[i]
+        out[i] = p if positive[i] else 1 - p
+
+
+def _bad_row_sums(block: Block, labels: Labels) -> Fault | None:
+    columns = block.get(matrix, labels)
+    if columns is None:
+        return None
+    sums = np.einsum("ij->i", columns.scores)
+    # Allows each probability to be rounded to two decimals, up to a twentieth in all.
+    bad = abs(sums - 1) > min(0.005 * len(columns.labels), 0.05) + 1e-6
+    if not bad.any():
+        return None
+    return Fault("y_pred", bad, lambda row: f"the probabilities sum to {sums[row]:.6g}, not 1")
+
+
+class LogProbability(Statistic[Bundle, Floats]):
+    roles = {"y_pred": "number"}  # noqa: RUF012
+
+    def __init__(self, labels: Labels, pos_label: Label) -> None:
+        self.key = f"log_probability({labels!a}, {pos_label!a})"
+        self.labels, self.pos_label = labels, pos_label
+
+    def new_state(self) -> Bundle:
+        return Bundle({"labels": BinaryLabels(self.pos_label, MATRIX_REMEDY), "sums": Sums()})
+
+    def faults(self, block: Block) -> Iterator[Fault | None]:
+        yield from bad_scores(block, self.labels, PROBABILITY)
+        yield block.get(_bad_row_sums, self.labels)
+
+    def absorb(self, state: Bundle, block: Block) -> None:
+        if not (block := weighty(block)).rows:
+            return
+        columns = block.get(matrix, self.labels)
+        if columns is None:
+            state.states["labels"].add(present(block.get(labels_of, "y_true")), "y_true")
+            chances = np.empty(block.rows)
+            positive = block.get(is_positive, self.pos_label)
+            _of_true_class(positive, block.get(numbers, "y_pred"), chances)
+        else:
+            true = block.get(true_columns, self.labels)
+            chances = columns.scores.take(np.arange(block.rows) * len(columns.labels) + true)
+            chances[true < 0] = 0
+        np.log(chances.clip(_EPSILON, 1 - _EPSILON, out=chances), out=chances)
+        state.states["sums"].add(chances, weights(block), block.slots, block.size)
+
+    def read(self, state: Bundle, size: int) -> Floats:
+        return state.states["sums"].totals(size)
+
+    def gate(self, state: Bundle) -> Gate:
+        return {"y_true": admit_seen(state.states["labels"]), "y_pred": reals(PROBABILITY)}
+
+    def kernels(self) -> Iterator[Kernel[..., Any]]:
+        yield from (*super().kernels(), extent, _of_true_class)

@@ -1,0 +1,131 @@
+"""Sums, moments and distributions of a row formula, for each output of a regression."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator
+from typing import Any, Generic, NamedTuple, Self, TypeVar
+
+import numpy as np
+
+from streamfit.core.block import Block
+from streamfit.core.gate import Gate, reals
+from streamfit.core.numbers import Fault, single_numbers, weighty
+from streamfit.core.statistic import Statistic, V
+from streamfit.states.digest import Digest
+from streamfit.states.kernels import Floats, Kernel
+from streamfit.states.moments import Moments, Spread
+from streamfit.states.ranks import Distribution
+from streamfit.states.state import PerColumn
+from streamfit.states.sums import Sums
+from streamfit.statistics.formulas import Formula, Placed, pairs, placed
+from streamfit.statistics.refining import AroundBounds
+
+Inner = TypeVar("Inner", Sums, Moments, Digest)
+
+
+class OfFormula(Statistic[PerColumn[Inner], V], Generic[Inner, V]):
+    """Reads as arrays of shape (slots, outputs)."""
+
+    roles = {"y_true": "number", "y_pred": "number"}  # noqa: RUF012
+    needs_values = True
+
+    def __init__(self, kind: str, formula: Formula) -> None:
+        self.key, self.formula = f"{kind}({formula.key})", formula
+
+    @abstractmethod
+    def new_inner(self) -> Inner: ...
+
+    def new_state(self) -> PerColumn[Inner]:
+        return PerColumn(self.new_inner())
+
+    def faults(self, block: Block) -> Iterable[Fault | None]:
+        keep_values = self.needs_values or len(block.cells) > 2
+        return self.formula.faults(block, keep_values)
+
+    def absorb(self, state: PerColumn[Inner], block: Block) -> None:
+        block = weighty(block)
+        if block.rows:
+            width = block.get(pairs).width
+            self.add(state.with_width(width), block, placed(block, width))
+
+    def add(self, inner: Inner, block: Block, places: Placed) -> None:
+        inner.add(self.formula.values(block), *places)
+
+    def gate(self, state: PerColumn[Inner]) -> Gate:
+        admit = reals(self.formula.domain)
+        return {"y_true": admit, "y_pred": admit} if state.width == 1 else None
+
+    def kernels(self) -> Iterator[Kernel[..., Any]]:
+        yield from super().kernels()
+        if self.formula.kernel:
+            yield self.formula.kernel
+
+
+class SumOf(OfFormula[Sums, Floats]):
+    needs_values = False
+
+    def __init__(self, formula: Formula, one_output: bool = False) -> None:
+        super().__init__("single_sum" if one_output else "sum", formula)
+        self.one_output = one_output
+
+    def faults(self, block: Block) -> Iterable[Fault | None]:
+        if self.one_output:
+            block.get(single_numbers, "y_true")
+        return super().faults(block)
+
+    def new_inner(self) -> Sums:
+        return Sums()
+
+    def add(self, inner: Sums, block: Block, places: Placed) -> None:
+        if places.weights is None and places.slots is None:
+            inner.add_total(self.formula.total(block))
+        else:
+            super().add(inner, block, places)
+
+    def read(self, state: PerColumn[Sums], size: int) -> Floats:
+        return state.inner.totals(size * (state.width or 1)).reshape(size, state.width or 1)
+
+
+class MomentsOf(OfFormula[Moments, Spread]):
+    def __init__(self, formula: Formula) -> None:
+        super().__init__("moments", formula)
+
+    def new_inner(self) -> Moments:
+        return Moments()
+
+    def read(self, state: PerColumn[Moments], size: int) -> Spread:
+        width = state.width or 1
+        return Spread(*[field.reshape(size, width) for field in state.inner.spread(size * width)])
+
+
+class Distributions(NamedTuple):
+    of_outputs: Distribution
+    shape: tuple[int, int]
+
+
+class DistributionOf(OfFormula[Digest, Distributions]):
+    """`shares` are the quantiles that will be read, which a further pass can make exact."""
+
+    def __init__(self, formula: Formula, max_bins: int | None, shares: tuple[float, ...]) -> None:
+        super().__init__(f"digest:{max_bins}", formula)
+        self.max_bins, self.shares = max_bins, shares
+
+    def joined(self, twin: Self) -> Self:
+        return type(self)(self.formula, self.max_bins, tuple(sorted({*self.shares, *twin.shares})))
+
+    def refining(self, state: PerColumn[Digest], size: int) -> AroundBounds | None:
+        values = self.read(state, size).of_outputs
+        ranges = [values.quantile_range(share) for share in self.shares]
+        if not any(np.any(wide) for _, _, wide in ranges):
+            return None
+        low, high = np.array([each[0] for each in ranges]), np.array([each[1] for each in ranges])
+        return AroundBounds(self.key, self.formula, low, high)
+
+    def refine(self, state: PerColumn[Digest], refined: Any, refining: Any) -> None:
+        state.inner.replace_with(refined.states.values())
+
+    def new_inner(self) -> Digest:
+        return Digest(self.max_bins)
+
+    def read(self, state: PerColumn[Digest], size: int) -> Distributions:
+        width = state.width or 1
+        return Distributions(Distribution(state.inner.settled_bins(), size * width), (size, width))

@@ -1,0 +1,131 @@
+"""The score histogram: for each class, a digest of its rows' scores and one of the others'."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+from streamfit.core.block import Block
+from streamfit.core.gate import Gate, reals
+from streamfit.core.numbers import FINITE, Fault, weighty
+from streamfit.core.statistic import Statistic
+from streamfit.errors import InvalidInputError
+from streamfit.states.digest import Digest
+from streamfit.states.kernels import Flags, Floats, FloatsOut, Kernel
+from streamfit.states.labels import BinaryLabels
+from streamfit.states.ranks import Distribution
+from streamfit.states.state import Bundle, PerColumn
+from streamfit.statistics.classes import (
+    Label,
+    Labels,
+    admit_seen,
+    bad_scores,
+    extent,
+    is_positive,
+    labels_of,
+    matrix,
+    not_binary,
+    positive_scores,
+    present,
+    true_columns,
+)
+from streamfit.statistics.formulas import placed
+from streamfit.statistics.likelihood import MATRIX_REMEDY
+
+# How a matrix of scores is read: as pos_label's column, class by class, or by its width.
+Columns = Literal["binary", "each", "auto"]
+
+
+@Kernel
+def _split(chosen: Flags, values: Floats, taken: FloatsOut, left: FloatsOut) -> None:
+    """Writes every value to both sides and advances one, so that there is no branch to miss."""
+    count = np.uint64(0)
+    for i in range(len(values)):
+        taken[count] = left[np.uint64(i) - count] = values[i]
+        count += np.uint64(chosen[i])
+
+
+def _sides(chosen: Flags, count: int, values: Any) -> tuple[Any, Any]:
+    if values is None:
+        return None, None
+    taken, left = np.empty(count + 1), np.empty(len(values) - count + 1)
+    _split(chosen, values.view(np.float64), taken, left)
+    return taken[:-1].view(values.dtype), left[:-1].view(values.dtype)
+
+
+class Ranking:
+    """The scores of the positive and the negative rows of each class in each slot."""
+
+    def __init__(self, digests: tuple[Digest, Digest], size: int, labels: list[Label]) -> None:
+        self._digests, self.size, self.labels = digests, size, labels
+        self.positives, self.negatives = (
+            Distribution(digest.settled_bins(), size * len(labels)) for digest in digests
+        )
+
+    @cached_property
+    def pooled(self) -> "Ranking":
+        """All classes as one, for the micro average."""
+        pools = Digest(None), Digest(None)
+        for pool, digest in zip(pools, self._digests, strict=True):
+            pool.merge(digest, np.arange(self.size).repeat(len(self.labels)), None)
+        return Ranking(pools, self.size, self.labels[:1])
+
+
+class ScoreHistogram(Statistic[Bundle, Ranking]):
+    roles = {"y_pred": "number"}  # noqa: RUF012
+
+    def __init__(
+        self, labels: Labels, pos_label: Label, columns: Columns, max_bins: int | None
+    ) -> None:
+        self.key = f"scores({labels!a}, {pos_label!a}, {columns}, {max_bins})"
+        self.labels, self.pos_label = labels, pos_label
+        self.columns, self.max_bins = columns, max_bins
+
+    def new_state(self) -> Bundle:
+        sides = {side: PerColumn(Digest(self.max_bins)) for side in ("positives", "negatives")}
+        return Bundle({"labels": BinaryLabels(self.pos_label, MATRIX_REMEDY), **sides})
+
+    def faults(self, block: Block) -> Iterable[Fault | None]:
+        return bad_scores(block, self.labels, FINITE)
+
+    def absorb(self, state: Bundle, block: Block) -> None:
+        if not (block := weighty(block)).rows:
+            return
+        scores, positive, width = self._scores(state.states["labels"], block)
+        row_weights, slots, size = placed(block, width)
+        count = int(np.count_nonzero(positive))
+        sides = zip(
+            *[_sides(positive, count, each) for each in (scores, row_weights, slots)], strict=True
+        )
+        for name, side in zip(("positives", "negatives"), sides, strict=True):
+            state.states[name].with_width(width).add(*side, size)
+
+    def _scores(self, seen: BinaryLabels, block: Block) -> tuple[Floats, Flags, int]:
+        """Flattened scores, whether each is for its row's true class, and the classes a row."""
+        columns = block.get(matrix, self.labels)
+        if columns is None or self.columns != "each":
+            scores = block.get(positive_scores, self.labels, self.pos_label)
+            if scores is not None:
+                seen.add(present(block.get(labels_of, "y_true")), "y_true")
+                return scores, block.get(is_positive, self.pos_label), 1
+        assert columns is not None
+        if self.columns == "binary":
+            raise not_binary(block, self.labels, self.pos_label, 'average="macro"')
+        if columns.open_ended:
+            raise InvalidInputError("y_pred is a dict of class scores; list every class in labels=")
+        width = len(columns.labels)
+        positive = block.get(true_columns, self.labels)[:, None] == np.arange(width)
+        return columns.scores.ravel(), positive.ravel(), width
+
+    def read(self, state: Bundle, size: int) -> Ranking:
+        positives, negatives = state.states["positives"], state.states["negatives"]
+        many = positives.width > 1
+        labels = list(self.labels or range(positives.width)) if many else [self.pos_label]
+        return Ranking((positives.inner, negatives.inner), size, labels)
+
+    def gate(self, state: Bundle) -> Gate:
+        return {"y_true": admit_seen(state.states["labels"]), "y_pred": reals(FINITE)}
+
+    def kernels(self) -> Iterator[Kernel[..., Any]]:
+        yield from (*super().kernels(), extent, _split)
