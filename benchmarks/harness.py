@@ -1,0 +1,89 @@
+"""Times streamfit and its peers side by side, compares their values and prints a table."""
+
+import argparse
+import math
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass
+class Race:
+    """`ours` and each peer do the same work on `rows` rows and return the same numbers."""
+
+    work: str
+    rows: int
+    ours: Callable
+    peers: dict[str, Callable]
+    at_least: float
+    tolerance: float = 1e-9  # relative
+
+
+@dataclass
+class Limit:
+    """A figure that must not exceed `at_most`."""
+
+    work: str
+    measure: Callable
+    at_most: float
+    unit: str
+
+
+def best_times(runs, seconds=2.0, most=15):
+    """The least time of each run. They take turns, so a noisy spell hits them all."""
+    best, spent = [math.inf] * len(runs), [0.0] * len(runs)
+    for turn in range(most):
+        for i, run in enumerate(runs):
+            if turn < 2 or spent[i] < seconds:
+                start = time.perf_counter()
+                run()
+                took = time.perf_counter() - start
+                best[i], spent[i] = min(best[i], took), spent[i] + took
+    return best
+
+
+def _numbers(value):
+    return np.asarray(list(value.values()) if isinstance(value, dict) else value, float).ravel()
+
+
+def _run_race(race):
+    ours = _numbers(race.ours())
+    for name, peer in race.peers.items():
+        np.testing.assert_allclose(ours, _numbers(peer()), race.tolerance, err_msg=name)
+    own, *others = (t / race.rows * 1e9 for t in best_times([race.ours, *race.peers.values()]))
+    peers = ", ".join(
+        f"{name} {t:,.4g}" for t, name in sorted(zip(others, race.peers, strict=True))
+    )
+    ratio = min(others) / own
+    return ratio >= race.at_least, [f"{own:,.3g} ns", peers, f"{ratio:.2f}x", f"{race.at_least:g}x"]
+
+
+def _run_limit(limit):
+    value = limit.measure()
+    figure, target = f"{value:.3g} {limit.unit}", f"at most {limit.at_most:.3g} {limit.unit}"
+    return value <= limit.at_most, [figure, "", "", target]
+
+
+def main(*groups):
+    """Runs what each group, a generator of races and limits, yields. Status 1 marks a miss."""
+    by_name = {group.__name__: group for group in groups}
+    parser = argparse.ArgumentParser()
+    parser.add_argument("groups", nargs="*", help=f"some of: {', '.join(by_name)}")
+    print(
+        "| work | streamfit | peers (ns a row) | ratio | target | |", "| --- " * 6 + "|", sep="\n"
+    )
+    all_met = True
+    for name in parser.parse_args().groups or by_name:
+        for case in by_name[name]():
+            met, cells = _run_race(case) if isinstance(case, Race) else _run_limit(case)
+            print(
+                "|",
+                " | ".join([case.work, *cells, "met" if met else "**missed**"]),
+                "|",
+                flush=True,
+            )
+            all_met &= met
+    sys.exit(not all_met)
