@@ -106,7 +106,7 @@ def median():
     peers = {
         "DuckDB": lambda: connection.sql(
             "select approx_quantile(abs(y - p), 0.5) from pairs"
-        ).fetchone(),
+        ).fetchall(),
         "KLL": kll,
         "fastdigest": lambda: fastdigest.TDigest.from_values(np.abs(y - p)).median(),
     }

@@ -26,6 +26,7 @@ class Statistic(ABC, Generic[S, V]):
     key: str
     # The arguments of `update` that it reads, each a "number", "label", "key" or "position".
     roles: Mapping[str, str] = {}
+    scratch = 1  # about how many float64 arrays it makes of a block
     order_matters = False
     takes_rows = True
     takes_history = False
@@ -71,6 +72,8 @@ class Statistic(ABC, Generic[S, V]):
 
 class Count(Statistic[Sums, Floats]):
     """The rows in each slot, or their weight."""
+
+    scratch = 0
 
     def __init__(self, weighted: bool) -> None:
         self.key, self.weighted = "weight" if weighted else "rows", weighted
@@ -142,6 +145,7 @@ class Plan(Statistic[Bundle, Reading]):
             self.statistics[each.key] = each if twin is None else twin.joined(each)
         members = self.statistics.values()
         self.order_matters = any(each.order_matters for each in members)
+        self.scratch = sum(each.scratch for each in members)
         self._for_rows = [each for each in members if each.takes_rows]
         self._for_history = [each for each in members if each.takes_history]
         self.takes_history = bool(self._for_history)

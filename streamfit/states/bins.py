@@ -52,11 +52,16 @@ def _below_top_bit(bits: np.uint64) -> np.uint64:
 
 
 @helper
+def ordered_bits(value: float) -> np.int64:
+    """An integer that sorts as the float does."""
+    bits = np.float64(value).view(np.int64)
+    return bits ^ ((bits >> 63) & 0x7FFFFFFFFFFFFFFF)
+
+
+@helper
 def _anchor(low: float, high: float) -> np.int64:
     """An integer that sorts bins: the middle of the smallest cell that holds the bin."""
-    bits = np.float64(high).view(np.int64)
-    ordered = bits ^ ((bits >> 63) & 0x7FFFFFFFFFFFFFFF)
-    return ordered & ~np.int64(_below_top_bit(_differing(low, high)))
+    return ordered_bits(high) & ~np.int64(_below_top_bit(_differing(low, high)))
 
 
 @Kernel

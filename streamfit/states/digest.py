@@ -11,14 +11,16 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from streamfit.states import bins
+from streamfit.states.grid import SAMPLE, Grid
 from streamfit.states.kernels import Floats, Ints, Kernel, Table
-from streamfit.states.pages import ORDER_KERNELS, Pages, moved, order_by_slot, segment_edges
+from streamfit.states.pages import ORDER_KERNELS, SLOT, Pages, moved, order_by_slot, segment_edges
 from streamfit.states.state import Dump, State, Undo, require, stored_array, within
 
 DEFAULT_MAX_BINS = 24_576
 # Values wait unsorted until they are worth a pass over the bins. With the default bins, two
 # digests and their waiting values stay under 2 MB.
 _WAITING_BYTES = 200_000
+_BUSY_WAITING_BYTES = 1 << 19
 _UNLIMITED = 2**62
 _CHUNK_OVERHEAD = 256
 _LONG_SEGMENT = 200  # values a slot, from which a sort for each slot beats one argsort
@@ -40,6 +42,7 @@ class Digest(State):
         self._pages = Pages(bins.FIELDS)
         self._waiting: tuple[Chunk, ...] = ()
         self._waiting_bytes = 0
+        self._grid: Grid | None = None
         self._patience = min(_WAITING_BYTES, 8 * self.max_bins)
 
     @property
@@ -47,18 +50,56 @@ class Digest(State):
         return *bins.KERNELS, *ORDER_KERNELS
 
     def add(self, values: Floats, weights: Floats | None, slots: Ints | None, size: int) -> None:
-        if len(values):
+        """Only a partial is added to. Until it rests, it holds more and is not whole."""
+        if self._grid and slots is None:
+            self._count(values, weights)
+        elif len(values):
             # Adding 0.0 copies the values and turns -0.0, whose bits differ, into 0.0.
-            self._wait(
-                Chunk(values + 0.0, None if weights is None else weights.copy(), slots), True
-            )
+            self._wait(Chunk(values + 0.0, None if weights is None else weights.copy(), slots))
+        if self._waiting_bytes > max(self._patience, _BUSY_WAITING_BYTES):
+            chunk = self._take_waiting(owned=True)
+            if not self._grid and (grid := self._new_grid(chunk)):
+                self._grid = grid
+                self._count(chunk.values, chunk.weights)
+            else:
+                self._settle(chunk)
 
-    def _wait(self, chunk: Chunk, owned: bool) -> None:
-        alone = owned and not self._waiting
+    def _new_grid(self, chunk: Chunk) -> Grid | None:
+        """A grid joins distinct values, so it needs proof that there are too many to keep."""
+        if chunk.slots is not None or len(chunk.values) < SAMPLE or self.max_bins > 8 * SAMPLE:
+            return None
+        sample = np.sort(chunk.values[:: len(chunk.values) // SAMPLE][:SAMPLE])
+        records = self._pages.records()
+        inexact = np.any((records[:, bins.LOW] < records[:, bins.HIGH]) & (records[:, SLOT] == 0))
+        distinct = np.count_nonzero(sample[1:] != sample[:-1]) + 1
+        return Grid(sample, self.max_bins) if inexact or distinct > self.max_bins else None
+
+    def _count(self, values: Floats, weights: Floats | None) -> None:
+        assert self._grid
+        left = Chunk(*self._grid.count(values, weights), None)
+        if len(left.values):
+            self._wait(left)
+        if len(left.values) > 1024 + len(values) // 4:  # the values have moved on
+            self._drop_grid()
+
+    def _drop_grid(self) -> None:
+        if self._grid:
+            self._join(self._grid.bins())
+            self._grid = None
+
+    def rest(self) -> None:
+        self._drop_grid()
+        if self._waiting_bytes > self._patience:
+            self._settle(self._take_waiting(owned=False))
+
+    def _wait(self, chunk: Chunk) -> None:
         self._waiting += (chunk,)
         self._waiting_bytes += chunk.nbytes
-        if self._waiting_bytes > self._patience:
-            self._settle(chunk if alone else _joined(self._waiting))
+
+    def _take_waiting(self, owned: bool) -> Chunk:
+        """The waiting values in a chunk that may be written to."""
+        waiting, self._waiting, self._waiting_bytes = self._waiting, (), 0
+        return waiting[0] if owned and len(waiting) == 1 else _joined(waiting)
 
     def _settle(self, chunk: Chunk) -> None:
         before = set(map(id, pages := self._pages.pages))
@@ -66,7 +107,6 @@ class Digest(State):
         rewritten = sum(page.nbytes for page in self._pages.pages if id(page) not in before)
         if pages:  # waiting in proportion to the bins that it touches keeps the work linear
             self._patience = max(min(_WAITING_BYTES, 8 * self.max_bins), rewritten // 4)
-        self._waiting, self._waiting_bytes = (), 0
 
     def _join(self, records: Table) -> None:
         self._pages = self._pages.joined(records, partial(bins.combine, max_bins=self.max_bins))
@@ -77,7 +117,8 @@ class Digest(State):
         if other._pages.pages:
             self._merge_bins(other._pages, slot_map)
         for chunk in other._waiting if slot_map is None else _moved(other._waiting, slot_map):
-            self._wait(chunk, False)
+            self._wait(chunk)
+        self.rest()
 
     def _merge_bins(self, pages: Pages, slot_map: Ints | None) -> None:
         if slot_map is None and not self._pages.pages:
@@ -92,7 +133,7 @@ class Digest(State):
         """Every bin, waiting values included, sorted by slot. The digest stays as it is."""
         settled = self.copy()
         if self._waiting:
-            settled._settle(_joined(self._waiting))
+            settled._settle(settled._take_waiting(owned=False))
         return settled._pages.records()
 
     def replace_with(self, parts: Iterable["Digest"]) -> None:

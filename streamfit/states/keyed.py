@@ -2,13 +2,13 @@
 
 import copy
 from collections.abc import Mapping
-from typing import Any, Generic, Self
+from typing import Any, Self
 
 import numpy as np
 
 from streamfit.states.index import Index, number_keys
 from streamfit.states.kernels import NO_INTS, Ints, Kernel
-from streamfit.states.state import ClashError, Dump, S, State, Undo, require, within
+from streamfit.states.state import Around, ClashError, Dump, S, Undo, require, within
 from streamfit.states.vocabulary import Coded, Vocabulary
 
 _LOW_HALF = 2**32 - 1
@@ -121,7 +121,7 @@ def _describe(columns: Mapping[str, Any]) -> str:
     return special.get(tuple(columns), f"the keys {list(columns)}")
 
 
-class Keyed(State, Generic[S]):
+class Keyed(Around[S]):
     def __init__(self, argument: str | None, inner: S) -> None:
         self.keys = Keys(argument)
         self.inner = inner
@@ -135,8 +135,8 @@ class Keyed(State, Generic[S]):
             self.inner.merge(other.inner, self.keys.merge(other.keys, slot_map, undo), undo)
 
     def copy(self) -> Self:
-        clone = copy.copy(self)
-        clone.keys, clone.inner = self.keys.copy(), self.inner.copy()
+        clone = super().copy()
+        clone.keys = self.keys.copy()
         return clone
 
     def dump(self) -> Dump:

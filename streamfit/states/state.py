@@ -52,6 +52,9 @@ class State(ABC):
         merged. `other` is never changed, then or later.
         """
 
+    def rest(self) -> None:  # noqa: B027
+        """Put away what only served to absorb a batch. Comes before any merge or read."""
+
     def copy(self) -> Self:
         """An independent state. This default suits states that never write into their parts."""
         return copy.copy(self)
@@ -107,6 +110,10 @@ class Bundle(State):
         for name, state in self.states.items():
             state.merge(other.states[name], slot_map, undo)
 
+    def rest(self) -> None:
+        for state in self.states.values():
+            state.rest()
+
     def copy(self) -> Self:
         return type(self)({name: state.copy() for name, state in self.states.items()})
 
@@ -123,16 +130,30 @@ S = TypeVar("S", bound=State)
 MAX_COLUMNS = 1_000_000
 
 
-class PerColumn(State, Generic[S]):
+class Around(State, Generic[S]):
+    """A state that maps its slots onto more slots of an inner one."""
+
+    inner: S
+
+    @property
+    def kernels(self) -> tuple[Kernel[..., Any], ...]:
+        return self.inner.kernels
+
+    def rest(self) -> None:
+        self.inner.rest()
+
+    def copy(self) -> Self:
+        clone = copy.copy(self)
+        clone.inner = self.inner.copy()
+        return clone
+
+
+class PerColumn(Around[S]):
     """A state for each output or class: column j of slot i is inner slot `i * width + j`."""
 
     def __init__(self, inner: S) -> None:
         self.inner = inner
         self.width = 0  # until the first row
-
-    @property
-    def kernels(self) -> tuple[Kernel[..., Any], ...]:
-        return self.inner.kernels
 
     def with_width(self, width: int) -> S:
         if self.width not in (0, width):
@@ -152,11 +173,6 @@ class PerColumn(State, Generic[S]):
         if slot_map is not None and other.width > 1:
             slot_map = np.maximum(column_slots(slot_map, other.width), -1)
         self.with_width(other.width).merge(other.inner, slot_map, undo)
-
-    def copy(self) -> Self:
-        clone = copy.copy(self)
-        clone.inner = self.inner.copy()
-        return clone
 
     def dump(self) -> Dump:
         return {"width": self.width, "inner": self.inner.dump()}

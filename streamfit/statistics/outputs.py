@@ -105,6 +105,8 @@ class Distributions(NamedTuple):
 class DistributionOf(OfFormula[Digest, Distributions]):
     """`shares` are the quantiles that will be read, which a further pass can make exact."""
 
+    scratch = 3
+
     def __init__(self, formula: Formula, max_bins: int | None, shares: tuple[float, ...]) -> None:
         super().__init__(f"digest:{max_bins}", formula)
         self.max_bins, self.shares = max_bins, shares

@@ -73,6 +73,7 @@ class Ranking:
 
 
 class ScoreHistogram(Statistic[Bundle, Ranking]):
+    scratch = 4
     roles = {"y_pred": "number"}  # noqa: RUF012
 
     def __init__(
