@@ -43,6 +43,7 @@ from streamfit.metrics.regression import (
     MedAE,
 )
 from streamfit.slicing.groups import GroupBy
+from streamfit.sources.evaluation import evaluate
 
 __all__ = [
     "AUC",
@@ -84,6 +85,7 @@ __all__ = [
     "SettingError",
     "Specificity",
     "StreamfitError",
+    "evaluate",
     "from_bytes",
     "load",
     "metric_classes",

@@ -1,0 +1,1 @@
+"""Files and tables, read as batches and folded into an accumulator."""

@@ -1,0 +1,122 @@
+"""A text file as UTF-8 chunks of whole lines, parsed on several threads in order."""
+
+import codecs
+import io
+import os
+import re
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+from typing import BinaryIO
+
+import numpy as np
+
+from streamfit.errors import InvalidInputError
+from streamfit.sources.batch import Batch
+
+CHUNK_BYTES = 4 << 20
+LONGEST_LINE = 64 << 20
+# Spare threads keep the cores busy while others wait on Polars; the cap keeps memory bounded.
+THREADS = min((os.cpu_count() or 1) + 3, 8)
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class LineError(Exception):
+    """A line that ends the reading: its number within the chunk, from 0, and the reason."""
+
+
+def utf8_blocks(stream: BinaryIO, encoding: str | None) -> Iterator[bytes]:
+    first = _read_block(stream)
+    if first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encoding = encoding or "utf-16"
+    rest = iter(partial(_read_block, stream), b"")
+    blocks = chain([first.removeprefix(codecs.BOM_UTF8)], rest)
+    return map(str.encode, codecs.iterdecode(blocks, encoding)) if encoding else blocks
+
+
+def _read_block(stream: BinaryIO) -> bytes:
+    size = CHUNK_BYTES
+    # Looking ahead for a line's end saves copying the block again to cut it there.
+    if isinstance(stream, io.BufferedReader) and stream.seekable():
+        start = stream.tell()
+        stream.seek(start + size)
+        size += len(stream.readline(CHUNK_BYTES))
+        stream.seek(start)
+    return stream.read(size)
+
+
+def whole_lines(blocks: Iterable[bytes], origin: str, quoted_breaks: bool) -> Iterator[bytes]:
+    """Cut the blocks again, so that each ends where a line does."""
+    rest = b""
+    for block in blocks:
+        # A final CR may be the first half of a CRLF.
+        cut = block.rfind(b"\n") + 1 or block.rfind(b"\r", 0, -1) + 1
+        if cut:
+            chunk = b"".join((rest, memoryview(block)[:cut])) if rest else block[:cut]
+            end = _end_outside_quotes(chunk) if quoted_breaks else len(chunk)
+            yield chunk[:end]
+            rest = chunk[end:] + block[cut:]
+        elif len(rest := rest + block) > LONGEST_LINE:
+            raise InvalidInputError(f"{origin} has a line longer than {LONGEST_LINE >> 20} MB")
+    if rest:
+        yield rest if rest.endswith(b"\n") else rest + b"\n"
+
+
+def _end_outside_quotes(chunk: bytes) -> int:
+    """The last line end that is not inside a quoted cell."""
+    if b'"' not in chunk:
+        return len(chunk)
+    end, quotes = len(chunk), int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord('"')))
+    while quotes % 2 and end:
+        start = chunk.rfind(b"\n", 0, chunk.rfind(b'"', 0, end)) + 1
+        quotes -= chunk.count(b'"', start, end)
+        end = start
+    return end or len(chunk)
+
+
+def decoded(chunk: bytes) -> list[str]:
+    """The lines, with a surrogate for each byte that is not UTF-8. Only a wanted cell's matters."""
+    return [line.decode(errors="surrogateescape") for line in chunk.splitlines(keepends=True)]
+
+
+def require_utf8(text: str, line: int) -> str:
+    if not text.isascii() and _SURROGATE.search(text):
+        raise LineError(line, wrong_encoding(None))
+    return text
+
+
+def wrong_encoding(encoding: str | None) -> str:
+    return f'the text is not {encoding or "UTF-8"}; name its encoding, such as encoding="cp1252"'
+
+
+def parse_in_order(
+    parse: Callable[[bytes], tuple[Batch, int]], chunks: Iterable[bytes], origin: str, line: int
+) -> Iterator[Batch]:
+    """Parse ahead of the consumer, and number the rows from `line` on.
+
+    `parse` gives a batch whose places count from 0, and the number of lines in the chunk.
+    """
+
+    def started(pool: ThreadPoolExecutor) -> Iterator[Future[tuple[Batch, int]]]:
+        queue: deque[Future[tuple[Batch, int]]] = deque()
+        for chunk in filter(None, chunks):
+            queue.append(pool.submit(parse, chunk))
+            if len(queue) > THREADS:
+                yield queue.popleft()
+        yield from queue
+
+    with ThreadPoolExecutor(THREADS) as pool:
+        for future in started(pool):
+            try:
+                batch, lines = future.result()
+            except LineError as error:
+                number, reason = error.args
+                raise InvalidInputError(f"{origin}, line {line + number}: {reason}") from None
+            everything = range(line, line + lines)
+            places = everything if len(batch) == lines else [line + n for n in batch.places]
+            broken = {line + number: why for number, why in batch.broken.items()}
+            yield replace(batch, places=places, unit="line", broken=broken)
+            line += lines

@@ -1,0 +1,131 @@
+"""`evaluate`: every row of a source, folded into a copy of an accumulator."""
+
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from streamfit.core.accumulator import Accumulator
+from streamfit.errors import InputTypeError, InvalidInputError, SettingError
+from streamfit.slicing.groups import GroupBy
+from streamfit.sources.options import ReadOptions
+
+if TYPE_CHECKING:
+    from streamfit.sources.batch import Batch
+
+Names = str | Sequence[str]
+Progress = Callable[[str, int, float | None], object]
+
+
+def evaluate(
+    source: Any,
+    accumulator: Accumulator,
+    *,
+    y_true: Names,
+    y_pred: Names,
+    sample_weight: str | None = None,
+    by: Names | None = None,
+    series: Names | None = None,
+    position: str | None = None,
+    history: Any = None,
+    history_column: str | None = None,
+    exact: bool = False,
+    progress: Progress | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+    history_sheet: str | None = None,
+    decimal: str | None = None,
+    date_format: str | None = None,
+    skip_rows: int = 0,
+    skip_footer: int | None = None,
+    text_labels: bool = False,
+) -> Any:
+    """A copy of `accumulator`, updated with every row of `source` in one streaming pass.
+
+    >>> import streamfit as sf
+    >>> table = {"y": [1.0, 2.0, 4.0], "p": [1.0, 3.0, 2.0], "shop": ["a", "a", "b"]}
+    >>> sf.evaluate(table, sf.MAE(), y_true="y", y_pred="p", by="shop").result()
+    {'a': 0.5, 'b': 2.0}
+
+    Args:
+        source: A path, glob, folder or list of them; a pandas, Polars or Arrow table; a DuckDB
+            relation; or an iterable of tables.
+        y_true, y_pred: A column, or a list of class or output columns.
+        sample_weight: The column of weights.
+        by: The key columns. The accumulator is wrapped in a `GroupBy` unless it is one.
+        series, position: The columns that name a forecast's series and its period.
+        history: A source with the training history that scales MASE and RMSSE.
+        history_column: Its column of values, if that is not named like `y_true`.
+        exact: Read the source again to make MedAE exact.
+        progress: Called for each batch with the stage, its rows so far and the share done or None.
+        encoding: That of text files, if it is neither UTF-8 nor UTF-16 with a byte-order mark.
+        sheet, history_sheet: A workbook's sheet, if several hold the columns.
+        decimal: "." or ",", where 1,234 or 1.234 could be read either way.
+        date_format: The strftime format of `position`.
+        skip_rows, skip_footer: Rows to leave out under the header, and at the end, of each CSV
+            file or sheet.
+        text_labels: Read the labels in text files as they are written, never as numbers.
+    """
+    # These import Polars, which `import streamfit` should not wait for.
+    from streamfit.sources.cells import Cells, LateTextLabelError
+    from streamfit.sources.columns import Columns
+    from streamfit.sources.folding import fold
+    from streamfit.sources.source import Source
+
+    if not isinstance(accumulator, Accumulator):
+        raise InputTypeError(f"expected an accumulator such as sf.MAE(), not {accumulator!r}")
+    if by and "by" not in accumulator.roles:
+        accumulator = GroupBy(accumulator)
+    given = {"y_true": y_true, "y_pred": y_pred, "sample_weight": sample_weight}
+    given |= {"by": by or None, "series": series or None, "position": position}
+    columns = Columns.of(given, accumulator.roles)
+    options = ReadOptions(
+        encoding, sheet, decimal, date_format, skip_rows, skip_footer, text_labels
+    )
+    rows = Source(source, "the source")
+    past = None if history is None else Source(history, "the history")
+    if accumulator.order_matters and not position:
+        rows.require_order()
+    if past and not position:
+        past.require_order()
+    if past and "series" not in accumulator.roles:
+        raise SettingError("history= is for MASE and RMSSE, and neither is asked for")
+    if exact and not (rows.repeatable and (not past or past.repeatable)):
+        raise SettingError("exact=True needs a source that can be read again, such as a file")
+    if exact and accumulator.holds_data:
+        raise SettingError("exact=True needs an empty accumulator: its rows cannot be read again")
+    text_keys = not rows.typed or bool(past and not past.typed)
+    cells = Cells(options, accumulator.on_invalid == "skip", text_keys)
+
+    def feed(target: Accumulator, stage: str) -> Accumulator:
+        if past:
+            past_columns = columns.for_history(history_column)
+            batches = past.read(past_columns, replace(options, sheet=history_sheet))
+            batches = _reported(batches, "history", progress)
+            if not fold(target.update_history, batches, past_columns, cells):
+                raise InvalidInputError(f"{past.name} has no rows")
+        batches = _reported(rows.read(columns, options), stage, progress)
+        if not fold(target.update, batches, columns, cells):
+            raise InvalidInputError(f"{rows.name} has no rows")
+        return target
+
+    try:
+        result = feed(copy.deepcopy(accumulator), "evaluating")
+    except LateTextLabelError:
+        if not rows.repeatable or (past and not past.repeatable):
+            raise
+        result = feed(copy.deepcopy(accumulator), "evaluating")
+    if exact:
+        from streamfit.core.exact import refine
+
+        return refine(result, lambda other: feed(other, "refining"))
+    return result
+
+
+def _reported(batches: "Iterator[Batch]", stage: str, report: Progress | None) -> "Iterator[Batch]":
+    rows = 0
+    for batch in batches:
+        yield batch
+        rows += len(batch)
+        if report:
+            report(stage, rows, batch.done)

@@ -1,0 +1,76 @@
+"""Period numbers and dates as people write them."""
+
+import polars as pl
+
+from streamfit.errors import SettingError
+from streamfit.sources.batch import Batch, first_line, quoted
+from streamfit.sources.numbers import is_missing
+
+_DAYS = (
+    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y"),
+    *("%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y"),
+    *("%d %B %Y", "%d-%B-%Y", "%B %d, %Y", "%Y-%m"),
+)
+_TIMES = (
+    "",
+    " %H:%M",
+    "T%H:%M",
+    " %H:%M:%S%.f",
+    "T%H:%M:%S%.f",
+    " %H:%M:%S%.f%#z",
+    "T%H:%M:%S%.f%#z",
+)
+_WHOLE = r"^[+-]?\d+(\.0*)?$"
+_REMEDY = 'name the format, such as date_format="%d/%m/%Y" or date_format="%m/%d/%Y"'
+
+
+class PositionReader:
+    """Reads one file's positions, all in the way that suits its first batch."""
+
+    def __init__(self, date_format: str | None) -> None:
+        self._days = [date_format] if date_format else list(_DAYS)
+        self._times = [""] if date_format else list(_TIMES)
+        self._whole: bool | None = False if date_format else None
+
+    def read(self, batch: Batch, name: str) -> pl.Series:
+        cells = batch.frame[name].str.strip_chars()
+        # A panel repeats each position once for every series.
+        distinct = cells.unique(maintain_order=True)
+        distinct = distinct.filter(~is_missing(distinct))
+        if distinct.is_empty():
+            return cells.clear(len(cells)).cast(pl.Datetime if self._whole is False else pl.Int64)
+        if self._whole is None:
+            self._whole = distinct.str.contains(_WHOLE).any()
+        if self._whole:
+            values = distinct.str.replace(r"\.0*$", "").cast(pl.Int64, strict=False)
+        else:
+            values = self._dates(batch, name, cells, distinct)
+        # Never skipped: that would quietly drop every row of a format that is not understood.
+        for cell in distinct.filter(values.is_null()).head(1):
+            kind = "a whole number" if self._whole else "a date in a known format"
+            row = cells.index_of(cell) or 0
+            raise batch.error(row, f"{quoted(cell)} is not {kind}; {_REMEDY}", name)
+        return cells.replace_strict(distinct, values, default=None)
+
+    def _dates(self, batch: Batch, name: str, cells: pl.Series, distinct: pl.Series) -> pl.Series:
+        readings = {day: self._parse(distinct, day) for day in self._days}
+        fewest = min(reading.null_count() for reading in readings.values())
+        self._days = [day for day in self._days if readings[day].null_count() == fewest]
+        chosen, other = readings[self._days[0]], readings[self._days[-1]]
+        for cell in distinct.filter(chosen != other).head(1):
+            row = cells.index_of(cell) or 0
+            raise batch.error(row, f"{quoted(cell)} could be day or month first; {_REMEDY}", name)
+        return chosen
+
+    def _parse(self, cells: pl.Series, day: str) -> pl.Series:
+        dates = cells.clear(len(cells)).cast(pl.Datetime("us"))
+        for time in self._times:
+            try:
+                parsed = cells.str.to_datetime(day + time, time_unit="us", strict=False)
+            except pl.exceptions.PolarsError as error:
+                raise SettingError(f"date_format= is not valid: {first_line(error)}") from None
+            dates = dates.fill_null(parsed.dt.replace_time_zone(None))
+            if not dates.has_nulls():
+                break
+        # %Y also takes the 24 of 01/02/24, as the year 24.
+        return dates.set(dates.dt.year() < 1000, None)

@@ -1,0 +1,102 @@
+"""Tables whose columns have types: data frames, Arrow data, DuckDB relations, Parquet scans."""
+
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sized
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from streamfit.errors import InputTypeError
+from streamfit.sources.batch import Batch, first_line
+from streamfit.sources.columns import Columns
+
+BATCH_VALUES = 1 << 21
+
+
+def is_table(source: object) -> bool:
+    return (
+        isinstance(source, pl.LazyFrame | Mapping)
+        or hasattr(source, "__arrow_c_stream__")
+        or _is_instance(source, "pandas", "DataFrame")
+    )
+
+
+def _is_instance(source: object, module: str, name: str) -> bool:
+    """`isinstance`, without importing a package that the caller does not use."""
+    return isinstance(source, getattr(sys.modules.get(module), name, ()))
+
+
+def read_tables(
+    tables: Iterable[Any], origin: str, columns: Columns, first: int = 0, total: int | None = None
+) -> Iterator[Batch]:
+    """The tables' rows, one after another and numbered from `first`."""
+    row = first
+    for table in tables:
+        for frame in _frames(table, origin, columns):
+            places = range(row, row + frame.height)
+            row = places.stop
+            done = (row - first) / total if total else None
+            yield Batch(frame, origin, places, typed=True, done=done)
+
+
+def height(table: object) -> int | None:
+    """The number of rows, where that takes no work to find."""
+    held = isinstance(table, Sized) and not isinstance(table, Mapping) and not _is_relation(table)
+    return len(table) if held else None  # type: ignore[arg-type]
+
+
+def _is_relation(table: object) -> bool:
+    return _is_instance(table, "duckdb", "DuckDBPyRelation")
+
+
+def _frames(table: Any, origin: str, columns: Columns) -> Iterator[pl.DataFrame]:
+    if not is_table(table):
+        raise InputTypeError(
+            f"expected a path, a table or an iterable of tables, but got {type(table).__name__}"
+        )
+    if isinstance(table, Mapping) or _is_instance(table, "pandas", "DataFrame"):
+        return _converted(table, origin, columns)
+    if _is_relation(table):
+        needed = set(columns.locate(table.columns, origin).values())
+        table = table.project(", ".join(f"#{index + 1}" for index in sorted(needed)))
+    streamed = not isinstance(table, pl.LazyFrame | pl.DataFrame)
+    table = pl.scan_arrow_c_stream(table) if streamed else table
+    indices = columns.locate(table.collect_schema().names(), origin)
+    table = table.select(**{name: pl.nth(index) for name, index in indices.items()})
+    size = _batch_rows(table.collect_schema())
+    if isinstance(table, pl.DataFrame):
+        return table.iter_slices(size)
+    return table.collect_batches(chunk_size=size)
+
+
+def _batch_rows(schema: pl.Schema) -> int:
+    # A list's length is not in the schema; class scores seldom number more than some dozens.
+    widths = (getattr(dtype, "size", 32 if dtype == pl.List else 1) for dtype in schema.values())
+    return max(BATCH_VALUES // sum(widths), 1)
+
+
+def _converted(table: Any, origin: str, columns: Columns) -> Iterator[pl.DataFrame]:
+    """A pandas frame or a dict of columns. Only the wanted columns need to suit Polars."""
+    keys = list(table)
+    indices = columns.locate([str(key) for key in keys], origin)
+    try:
+        frame = pl.DataFrame({name: _series(table[keys[i]]) for name, i in indices.items()})
+    except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
+        raise InputTypeError(
+            f"{origin}: each column must hold one type and have one length: {first_line(error)}"
+        ) from None
+    return frame.iter_slices(_batch_rows(frame.schema))
+
+
+def _series(values: Any) -> Any:
+    if _is_instance(values, "pandas", "Series"):
+        if isinstance(values.dtype, np.dtype) and values.dtype != object:
+            return values.to_numpy()
+        if find_spec("pyarrow"):
+            return values
+        return values.astype(object).where(values.notna(), None).tolist()
+    if isinstance(values, list):
+        return values if str in set(map(type, values)) else pl.Series(values, strict=False)
+    return np.asarray(values) if _is_instance(values, "torch", "Tensor") else values

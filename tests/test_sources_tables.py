@@ -1,0 +1,229 @@
+"""Every kind of source gives scikit-learn's result."""
+
+import datetime
+import zipfile
+
+import duckdb
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+import xlsxwriter
+from sklearn import metrics
+
+import streamfit as sf
+from streamfit.errors import InputTypeError, InvalidInputError, SettingError
+from streamfit.sources import tables
+
+rng = np.random.default_rng(0)
+TABLE = pl.DataFrame(
+    {
+        "y": rng.normal(size=500),
+        "p": rng.normal(size=500) * 1e-7,
+        "w": rng.integers(0, 4, 500),
+        "shop": rng.choice(["a", "b c", "서울"], 500),
+        "year": rng.integers(2023, 2025, 500),
+    }
+)
+YP = {"y_true": "y", "y_pred": "p"}
+
+
+@pytest.fixture(autouse=True)
+def small_batches(monkeypatch):
+    monkeypatch.setattr(tables, "BATCH_VALUES", 600)
+
+
+def written(method, name):
+    def write(folder):
+        getattr(TABLE, method)(str(folder / name))
+        return folder / name
+
+    return write
+
+
+def mixed_files(folder):
+    TABLE[:200].write_csv(folder / "part1.csv")
+    TABLE[200:].select(reversed(TABLE.columns)).write_parquet(folder / "part2.parquet")
+    (folder / "_SUCCESS").touch()
+    (folder / "README.txt").write_text("notes")
+    return folder
+
+
+def hive(folder):
+    TABLE.write_parquet(folder / "lake", partition_by=["shop", "year"])
+    return folder / "lake"
+
+
+SOURCES = {
+    "csv": written("write_csv", "a[1] *.csv"),
+    "parquet": written("write_parquet", "a[1] %20.parquet"),
+    "arrow": written("write_ipc", "a.arrow"),
+    "arrow stream": written("write_ipc_stream", "a.arrows"),
+    "json lines": written("write_ndjson", "a.jsonl"),
+    "xlsx": written("write_excel", "a.xlsx"),
+    "folder": mixed_files,
+    "glob": lambda folder: str(mixed_files(folder) / "part*"),
+    "generator of paths": lambda folder: mixed_files(folder).glob("part*"),
+    "hive": hive,
+    "polars": lambda _: TABLE,
+    "lazy": lambda _: TABLE.lazy(),
+    "pandas": lambda _: TABLE.to_pandas().assign(mixed=[1, "x"] * 250).set_axis(range(9, 509)),
+    "arrow table": lambda _: TABLE.to_arrow(),
+    "arrow reader": lambda _: TABLE.to_arrow().to_reader(70),
+    "duckdb": lambda _: duckdb.from_arrow(TABLE.to_arrow()),
+    "dict": lambda _: TABLE.to_dict(as_series=False),
+    "batches": lambda _: iter([TABLE[:9].to_pandas(), TABLE[:0], TABLE[9:].to_arrow()]),
+}
+
+
+@pytest.mark.parametrize("kind", SOURCES)
+def test_weighted_groups(kind, tmp_path):
+    suite = sf.MetricSet([sf.MAE(), sf.R2()])
+    groups = sf.evaluate(SOURCES[kind](tmp_path), suite, **YP, sample_weight="w", by="shop")
+    assert (groups.rows, suite.rows) == (500, 0)
+    for (shop,), part in TABLE.group_by("shop"):
+        y, p, w = part["y"], part["p"], part["w"]
+        expected = {
+            "mae": metrics.mean_absolute_error(y, p, sample_weight=w),
+            "r2": metrics.r2_score(y, p, sample_weight=w),
+        }
+        assert groups.result()[shop] == pytest.approx(expected, rel=1e-12, abs=1e-12)
+
+
+def test_pandas_without_pyarrow(monkeypatch):
+    monkeypatch.setattr(tables, "find_spec", lambda _: None)
+    frame = pd.DataFrame({0: [1.0, 2, 3], 1: pd.array([2, 2, 6], "Int64"), "g": [None, "a", "a"]})
+    assert sf.evaluate(frame, sf.MAE(), y_true=0, y_pred=1, by="g").result() == {None: 1, "a": 1.5}
+
+
+def test_hive_keys_have_types_and_mixed_formats_share_keys(tmp_path):
+    counts = dict(TABLE["year"].value_counts().rows())
+    assert sf.evaluate(hive(tmp_path), sf.MAE(), **YP, by="year").group_rows() == counts
+    mixed = sf.evaluate(mixed_files(tmp_path) / "part*", sf.MAE(), **YP, by="year")
+    assert mixed.group_rows() == {str(year): rows for year, rows in counts.items()}
+
+
+def test_what_it_held_counts_once():
+    held = sf.MAE().update(0.0, 10.0)
+    total = sf.evaluate([{"y": [1], "p": [2]}, {"y": [1], "p": [2]}], held, **YP)
+    assert (total.result(), total.rows, held.rows) == (4, 3, 1)
+
+
+def test_class_and_output_columns(tmp_path):
+    frame = pl.DataFrame({"y": ["z", "a"], "pz": [0.9, 0.2], "pa": [0.1, 0.8]})
+    frame.write_csv(tmp_path / "a.csv")
+    frame.select("y", p=pl.concat_list("pz", "pa")).write_parquet(tmp_path / "a.parquet")
+    entropy = sf.CrossEntropy(labels=["z", "a"])
+    for name, y_pred in [("a.csv", ["pz", "pa"]), ("a.parquet", "p")]:
+        result = sf.evaluate(tmp_path / name, entropy, y_true="y", y_pred=y_pred).result()
+        assert result == pytest.approx(0.164252033486018)
+    outputs = sf.evaluate(TABLE, sf.MAE(), y_true=["y", "w"], y_pred=["p", "year"])
+    assert outputs.result() == pytest.approx(
+        metrics.mean_absolute_error(TABLE["y", "w"], TABLE["p", "year"])
+    )
+
+
+def test_a_bad_row_is_numbered_across_batches(tmp_path):
+    frame = TABLE.with_columns(TABLE["p"].clone().scatter(421, None))
+    frame.write_parquet(tmp_path / "a.parquet")
+    with pytest.raises(InvalidInputError, match="the source, row 421, column 'p'"):
+        sf.evaluate(frame, sf.MAE(), **YP)
+    with pytest.raises(InvalidInputError, match=r"a\.parquet, row 422, column 'p'"):
+        sf.evaluate(tmp_path / "a.parquet", sf.MAE(), **YP)
+
+
+@pytest.mark.parametrize("kind", ["parquet", "arrow", "arrow stream", "xlsx"])
+def test_a_truncated_file_is_refused(kind, tmp_path):
+    path = SOURCES[kind](tmp_path)
+    path.write_bytes(path.read_bytes()[:-700])
+    with pytest.raises(InvalidInputError, match="truncated or damaged"):
+        sf.evaluate(path, sf.MAE(), **YP)
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "error", "message"),
+    [
+        ("nowhere/*.csv", {}, InvalidInputError, "no file matches"),
+        ("nowhere.csv", {}, InvalidInputError, "no such file"),
+        ([], {}, InvalidInputError, "no rows"),
+        (TABLE[:0], {}, InvalidInputError, "no rows"),
+        (np.zeros((2, 2)), {}, InputTypeError, "expected a path, a table"),
+        ({"y": [1, 2], "p": [1]}, {}, InputTypeError, "one length"),
+        (TABLE, {"by": "region"}, InvalidInputError, "no column 'region'; its columns are 'y'"),
+        (TABLE, {"y_pred": TABLE["p"]}, InputTypeError, "takes a column's name"),
+        (TABLE, {"series": "shop"}, SettingError, "series= has no meaning"),
+        (TABLE, {"history": TABLE}, SettingError, "history= is for MASE and RMSSE"),
+        (TABLE, {"encoding": "klingon"}, SettingError, "no known encoding"),
+        (iter([TABLE]), {"exact": True}, SettingError, "can be read again"),
+        (pa.table(TABLE).to_reader(), {"exact": True}, SettingError, "can be read again"),
+    ],
+)
+def test_refusals(source, options, error, message):
+    with pytest.raises(error, match=message):
+        sf.evaluate(source, sf.MAE(), **YP | options)
+
+
+def test_exact_median(monkeypatch):
+    monkeypatch.setattr(tables, "BATCH_VALUES", 50_000)
+    y = np.random.default_rng(1).lognormal(size=100_000)
+    frame = pl.DataFrame({"y": y, "p": 0.0, "g": np.arange(len(y)) % 2})
+    assert sf.evaluate(frame, sf.MedAE(), **YP).result() != np.median(y)
+    assert sf.evaluate(frame, sf.MedAE(), **YP, exact=True).result() == np.median(y)
+    groups = sf.evaluate(frame, sf.MedAE(), **YP, by="g", exact=True)
+    assert groups.result() == {0: np.median(y[::2]), 1: np.median(y[1::2])}
+
+
+def test_progress_reaches_the_end(tmp_path):
+    reports = []
+    sf.evaluate(mixed_files(tmp_path), sf.MAE(), **YP, progress=lambda *args: reports.append(args))
+    assert reports == sorted(reports)
+    assert reports[-1] == ("evaluating", 500, 1)
+
+
+def workbook(path, **sheets):
+    with xlsxwriter.Workbook(path, {"default_date_format": "yyyy-mm-dd"}) as book:
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for number, row in enumerate(rows):
+                sheet.write_row(number, 1, row)
+    return path
+
+
+def test_a_sheet_as_people_fill_it(tmp_path):
+    day = datetime.date(2024, 1, 31)
+    rows = [[], ["Title"], ["Day", " Y", "p"], [day, "2,5", 1.125], [], [day, " 3 ", "2.0"]]
+    path = workbook(tmp_path / "a.xlsx", Notes=[["hello"]], Data=rows)
+    assert sf.evaluate(path, sf.MAE(), **YP, by="day").result() == {"2024-01-31": 1.1875}
+
+
+def test_only_text_cells_can_hold_thousands_points(tmp_path):
+    path = workbook(tmp_path / "a.xlsx", Data=[["y", "p"], ["1.250", 1.125], ["2,5", 2.5]])
+    with pytest.raises(InvalidInputError, match="sheet 'Data', row 2, column 'y': the mark"):
+        sf.evaluate(path, sf.MAE(), **YP)
+    assert sf.evaluate(path, sf.MAE(), **YP, decimal=",").result() == 1248.875 / 2
+
+
+def test_choosing_a_sheet(tmp_path):
+    path = workbook(tmp_path / "a.xlsx", A=[["y", "p"], [1, 2]], B=[["y", "p"], [1, 4]])
+    with pytest.raises(InvalidInputError, match=r"\['A', 'B'\] all fit; choose one with sheet="):
+        sf.evaluate(path, sf.MAE(), **YP)
+    with pytest.raises(InvalidInputError, match=r"no sheet 'C'; it has \['A', 'B'\]"):
+        sf.evaluate(path, sf.MAE(), **YP, sheet="C")
+    assert sf.evaluate(path, sf.MAE(), **YP, sheet="b").result() == 3
+
+
+def test_a_sheet_with_a_far_stray_cell_is_refused(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write("A1", "y")
+        sheet.write("ZZ1000000", "x")
+    with pytest.raises(InvalidInputError, match="reaching ZZ1000000"):
+        sf.evaluate(tmp_path / "a.xlsx", sf.MAE(), **YP)
+
+
+def test_a_zip_is_not_a_workbook(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.writestr("a.csv", "y,p\n1,2\n")
+    with pytest.raises(InvalidInputError, match="unpack it"):
+        sf.evaluate(tmp_path / "a.zip", sf.MAE(), **YP)

@@ -1,0 +1,242 @@
+"""CSV and JSON Lines as people save them. Each test runs on every path through the readers."""
+
+import csv
+import gzip
+import io
+import json
+import re
+from collections import Counter
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import streamfit as sf
+from streamfit.errors import InvalidInputError
+from streamfit.sources import chunks, delimited
+from streamfit.sources.regular_lines import count_regular_lines
+
+CLEAN = "id,shop,y,p\n1,north,1234.5,1200.25\n2,Zürich,2.5,3.75\n3,north,-3.125,4\n"
+EXPECTED = {"north": (34.25 + 7.125) / 2, "Zürich": 1.25}
+SEMICOLONS = CLEAN.replace(",", ";")
+
+
+@pytest.fixture(params=["by row", "by Polars", "in small chunks"])
+def read(request, tmp_path, monkeypatch):
+    if request.param != "by row":
+        monkeypatch.setattr(delimited, "SMALL_CHUNK_BYTES", 0)
+
+    def read(content, metric=None, **options):
+        content = content.encode() if isinstance(content, str) else content
+        if request.param == "in small chunks":
+            monkeypatch.setattr(chunks, "CHUNK_BYTES", max(len(content) * 2 // 3, 100))
+        path = tmp_path / "data.csv"
+        path.write_bytes(content)
+        options = {"y_true": "y", "y_pred": "p"} | options
+        return sf.evaluate(path, metric or sf.MAE(), **options)
+
+    return read
+
+
+SAVED_AS = {
+    "clean": CLEAN,
+    "semicolons": SEMICOLONS,
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "aligned with spaces": CLEAN.replace(",", "   "),
+    "spaces after commas": CLEAN.replace(",", ", ").replace("north", '"north"'),
+    "spaces around cells": CLEAN.replace(",", " , "),
+    "all quoted": re.sub(r"[^,\n]+", r'"\g<0>"', CLEAN),
+    "byte-order mark": "\ufeffy,p,shop\n1234.5,1200.25,north\n2.5,3.75,Zürich\n-3.125,4,north",
+    "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "legacy text in an unused column": CLEAN.encode().replace(b"\n2,", b"\n\xe9,"),
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "CR CR LF": CLEAN.replace("\n", "\r\r\n"),
+    "decimal commas": SEMICOLONS.replace(".", ","),
+    "thousands points": SEMICOLONS.replace(".", ",").replace("1234", "1.234"),
+    "thousands spaces": SEMICOLONS.replace(".", ",").replace("1234", "1\u00a0234"),
+    "thousands commas": CLEAN.replace("1234.5", '"1,234.5"'),
+    "typographic minus": CLEAN.replace("-", "\u2212"),
+    "header case and spaces": CLEAN.replace("shop,y,p", "Shop , Y,P "),
+    "title": "Results for y, by shop\n\n" + CLEAN,
+    "separator line": "sep=;\n" + SEMICOLONS,
+    "blank rows": CLEAN.replace("\n2", "\n\n  \n,,,\n2") + ",,,\n\n",
+    "bare separators": CLEAN + ",,,\n",
+    "trailing separators": CLEAN.replace("\n", ",\n").replace("p,\n", "p\n"),
+    "concatenated": CLEAN.replace("\n3", "\nid,shop,y,p\n3"),
+    "decomposed accent": CLEAN.replace("ü", "u\u0308"),
+    "line break in a cell": CLEAN.replace("\n2,", '\n"2\n,x,9,9\n",'),
+    "stray quotes": CLEAN.replace("\n1,", '\n1",').replace("\n3,", '\n3",'),
+    "text after a quote": CLEAN.replace("\n1,", '\n"1" st,'),
+}
+
+
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_gives_the_clean_result(read, form):
+    assert read(SAVED_AS[form], by="shop").result() == EXPECTED
+
+
+REFUSED = [
+    ("y,p,g\n1,2,a\n1,5,2,b\n", "line 3: expected 3 fields, found 4"),
+    ("y,p,g\n1,2,a\n1,5\n1,5,2,b\n", "line 3: expected 3 fields, found 2"),
+    ("Title\n\ny,p\n1,2\n\n3,\n", "line 6, column 'p': the cell is empty"),
+    ('y,p,g\n1,2,"a\nb"\nabc,3,c\n', "line 4, column 'y': 'abc' is not a number"),
+    ("y,p\n1,2\nNA,3\n", "line 3, column 'y': 'NA' is a missing value"),
+    ("y,p\n1,2\n2,inf\n", "line 3, column 'p'"),
+    ("y,p\nms,ms\n1,2\n", "skip_rows=1"),
+    ('y,p\n"1,234",2\n', "line 2, column 'y': the mark in '1,234' .* decimal="),
+    ("y;p\n1.234;980\n", "the mark in '1.234'"),
+    ("y\tp\n1.234\t2,5\n", "the mark in '1.234'"),
+    ("g,y,p\na,1,2\nb,3,5\nTotal,4,7\n", "line 4: .*'Total'.*skip_footer=1"),
+    ("y,p\n" + "1,2\n" * 9 + "9,18\n", "line 11: the last row is the sum"),
+    ('y,p,g\n1,2,"a\n3,4,b\n5,6,c\n', "line 2: a quote opens here"),
+    ("Title\ny,q,r\n1,2,3\n", "no column 'p'; its columns are 'y', 'q', 'r'"),
+    ("y,p,p\n1,2,3\n", "2 columns named 'p'"),
+    ("y,p\n", "data.csv has no rows"),
+    ("", "data.csv is empty"),
+    ("y,p\n1,없음\n".encode("cp949"), "line 2: the text is not UTF-8.*encoding="),
+    (b"\x89PNG\0\0\0", "is not CSV"),
+    (gzip.compress(CLEAN.encode())[:-12], "truncated or damaged gzip"),
+    ('{"y": 1, "p": 2}\n\n{"y": 1, "p"\n', "line 3: expected one whole JSON object"),
+    ('{"y": 1, "p": 2}\n{"y": 1}\n', "line 2, column 'p': the cell is empty"),
+    ('{"y": 1, "p": 2}\n{"y": "x", "p": 2}\n', "line 2, column 'y': 'x' is not a number"),
+    ('{"y": 1, "q": 2}\n', "no column 'p'; its columns are 'y', 'q'"),
+    ('[\n{"y": 1, "p": 2},\n{"y": 1, "p": 2}\n]', "line 1: expected one whole JSON object"),
+    ('{"y": 1, "p": 2, "z": ' + "[" * 10**5 + "]" * 10**5 + "}", "line 1: expected one"),
+]
+
+
+@pytest.mark.parametrize(("content", "message"), REFUSED, ids=[why for _, why in REFUSED])
+def test_names_the_fault(read, content, message):
+    with pytest.raises(InvalidInputError, match=message):
+        read(content)
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "mae"),
+    [
+        ('y,p\n"1,234",2\n', {"decimal": "."}, 1232),
+        ('y,p\n"1,250",2\n', {"decimal": ","}, 0.75),
+        ("y\tp\n1.234\t2\n", {"decimal": ","}, 1232),
+        ("y;p\n1.250;2\n", {"decimal": "."}, 0.75),
+        ("y,p\nms,ms\n\n1,2\n", {"skip_rows": 1}, 1),
+        ("g,y,p\na,1,2\nTotal,1,9\nMade today\n\n", {"skip_footer": 2}, 1),
+        ("g,y,p\na,1,2\nTotal,1,4\n", {"skip_footer": 0}, 2),
+        (
+            "실제,예측\n1,3\n".encode("cp949"),
+            {"encoding": "cp949", "y_true": "실제", "y_pred": "예측"},
+            2,
+        ),
+        ("y,Y,p\n1,5,2\n", {"y_true": "Y"}, 3),
+    ],
+)
+def test_an_option_settles_it(read, content, options, mae):
+    assert read(content, **options).result() == mae
+
+
+def test_skipping_counts_every_kind_of_bad_row_but_not_blank_ones(read):
+    content = "y,p,g\n1,2,a\nNA,1,a\n,1,a\n,,a\nx,1,a\n1,5,2,b\n\n,,\n3 ,6,a\n"
+    mae = read(content, sf.MAE(on_invalid="skip"))
+    assert (mae.rows, mae.skipped, mae.result()) == (2, 5, 2)
+
+
+def test_skipping_never_drops_an_ambiguous_number(read):
+    with pytest.raises(InvalidInputError, match="decimal="):
+        read('y,p\n1,2\n"1,234",2\n', sf.MAE(on_invalid="skip"))
+
+
+def test_a_fraction_after_many_whole_numbers_is_not_rounded(read):
+    assert read("y,p\n" + "1,1\n" * 999 + "1.5,1\n").result() == 0.5 / 1000
+
+
+def test_keys_stay_text_whatever_comes_first(read):
+    groups = read("g,y,p\n" + "4,1,2\n" * 60 + "04,1,3\nk,1,4\n,1,5\n4,1,2\n", by="g")
+    assert groups.result() == {"4": 1, "04": 2, "k": 3, None: 4}
+
+
+@pytest.mark.parametrize(
+    ("rows", "labels", "accuracy"),
+    [
+        ("1,1.0\nTrue,0\nfalse,0\n10,10\n", [0, 1, 10], 3 / 4),
+        ("7,7\n07,7\nx,x\n", ["07", "7", "x"], 2 / 3),
+        ("1,1\n" * 98 + "other,1\n2,2.0\n", ["1", "2", "other"], 99 / 100),
+        ("9007199254740993,9007199254740992\n", [2**53, 2**53 + 1], 0),
+    ],
+)
+def test_labels_have_one_type(read, rows, labels, accuracy):
+    result = read("y,p\n" + rows, sf.MetricSet([sf.Accuracy(), sf.ConfusionMatrix()])).result()
+    assert (list(result["confusion_matrix"].labels), result["accuracy"]) == (labels, accuracy)
+
+
+def test_na_is_a_label_only_when_told(read):
+    content = "y,p\nEU,EU\nNA,EU\n"
+    with pytest.raises(InvalidInputError, match="line 3, column 'y': 'NA' is a missing value"):
+        read(content, sf.Accuracy())
+    assert read(content, sf.Accuracy(), text_labels=True).result() == 0.5
+
+
+def test_a_stray_word_among_binary_labels_is_pointed_out(read):
+    with pytest.raises(InvalidInputError, match="line 3, column 'y': 'maybe' is text"):
+        read("y,p\n1,0.5\nmaybe,0.2\n0,0.1\n", sf.AUC())
+
+
+def test_json_lines(read):
+    rows = list(csv.DictReader(io.StringIO(CLEAN)))
+    typed = [{"Shop": r["shop"], "y": float(r["y"]), "p": float(r["p"]), "x": {}} for r in rows]
+    for records in (typed, rows, typed[:1] + rows[1:]):
+        for end in ("\n", "\r\n", "\n\n"):
+            assert read(end.join(map(json.dumps, records)), by="shop").result() == EXPECTED
+
+
+def test_json_lines_keys_and_lists_do_not_depend_on_the_parser(read):
+    lines = [
+        {"y": y, "p": [0.25, 0.75], "g": g} for y, g in [(1, 4), (0, "4"), (1, True), (1, 1.5)]
+    ]
+    for end in ("\n", "\n\n"):
+        groups = read(end.join(map(json.dumps, lines)), sf.Accuracy(), by="g")
+        assert groups.result() == {"4": 0.5, "true": 1, "1.5": 1}
+
+
+def test_a_line_without_end_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(chunks, "CHUNK_BYTES", 1 << 18)
+    monkeypatch.setattr(chunks, "LONGEST_LINE", 1 << 20)
+    (tmp_path / "a.csv").write_text("y,p\n" + "1" * (2 << 20))
+    with pytest.raises(InvalidInputError, match="line longer than 1 MB"):
+        sf.evaluate(tmp_path / "a.csv", sf.MAE(), y_true="y", y_pred="p")
+
+
+@settings(deadline=None, max_examples=60)
+@given(
+    st.lists(
+        st.tuples(st.text('ab,;" \n', max_size=6), st.integers(0, 9)), min_size=1, max_size=40
+    ),
+    st.sampled_from([",", ";", "\t"]),
+    st.sampled_from(["\n", "\r\n"]),
+    st.integers(24, 200),
+)
+def test_reads_what_the_csv_module_writes(tmp_path_factory, rows, separator, end, chunk_bytes):
+    path = tmp_path_factory.mktemp("written") / "a.csv"
+    with path.open("w", newline="") as file:
+        writer = csv.writer(file, delimiter=separator, lineterminator=end)
+        writer.writerows([("g", "y", "p"), *((f"k{key}k", y, 0) for key, y in rows)])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(chunks, "CHUNK_BYTES", chunk_bytes)
+        patch.setattr(delimited, "SMALL_CHUNK_BYTES", 0)
+        groups = sf.evaluate(path, sf.MAE(), y_true="y", y_pred="p", by="g")
+    assert groups.group_rows() == Counter(f"k{key}k" for key, _ in rows)
+    assert groups.total() == pytest.approx(sum(y for _, y in rows) / len(rows))
+
+
+@settings(deadline=None)
+@given(
+    st.lists(st.sampled_from(["1,2,3", 'aaaaaaaaaaaaa,"b,""c",', "1,2,3\r"]), max_size=30),
+    st.data(),
+)
+def test_the_regularity_check_agrees_with_a_regular_expression(lines, data):
+    lines.insert(data.draw(st.integers(0, len(lines))), data.draw(st.text('a,"\r', max_size=7)))
+    field = r'("([^"\r]|"")*"[^",\r]*|[^",\r]*)'
+    regular = all(re.fullmatch(rf"{field},{field},{field}\r?", line) for line in lines)
+    chunk = "".join(line + "\n" for line in lines).encode()
+    assert count_regular_lines(chunk, ",", 3) == (len(lines) if regular else 0)
