@@ -1,0 +1,65 @@
+"""How `evaluate` and `merge` end: with the state saved and the results printed."""
+
+import sys
+from collections.abc import Sequence
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from streamfit.cli.formats import as_csv, as_json, as_table
+from streamfit.cli.results import results_of
+from streamfit.cli.terminal import printable, tell
+from streamfit.core import saving
+from streamfit.core.accumulator import Accumulator
+from streamfit.errors import InvalidInputError, ResultError, SettingError
+
+
+class Format(StrEnum):
+    table = "table"
+    json = "json"
+    csv = "csv"
+
+
+def _check_target(path: Path | None) -> Path | None:
+    """Before the work, which may be long."""
+    if path is None:
+        return None
+    if path.is_dir() or not path.parent.is_dir():
+        raise SettingError(f"--save {path}: name a file in a folder that exists")
+    # As in `--save *.csv`, where the state's name was forgotten.
+    if path.suffix.lower() in (".csv", ".tsv", ".gz", ".parquet", ".arrow", ".jsonl", ".xlsx"):
+        raise SettingError(f"--save {path}: a saved state is not a table; name it like part.sfit")
+    return path
+
+
+SaveOption = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", callback=_check_target, help="Save the state, to merge later."),
+]
+FormatOption = Annotated[Format, typer.Option(help="How to print the results.")]
+
+
+def finish(accumulator: Accumulator, parts: Sequence[str], save: Path | None, form: Format) -> None:
+    if accumulator.skipped and not accumulator.rows:
+        raise InvalidInputError(f"no rows are left: all {accumulator.skipped:,} were invalid")
+    try:
+        text = {"table": as_table, "json": as_json, "csv": as_csv}[form](results_of(accumulator))
+    except ResultError as error:
+        if not save:
+            raise
+        # A shard may need the others, as when one of them holds the history.
+        text = ""
+        tell(f"this part has no result on its own: {error}")
+    if save:
+        saving.save(accumulator, save, parts)
+    if accumulator.skipped:
+        tell(f"left out {accumulator.skipped:,} invalid row{'s' * (accumulator.skipped > 1)}")
+    if form == Format.csv and not sys.stdout.isatty():
+        sys.stdout.buffer.write(text.encode(errors="backslashreplace"))
+    else:
+        lines = "\n".join(map(printable, text.replace("\r\n", "\n").split("\n")))
+        encoding = sys.stdout.encoding or "utf-8"
+        sys.stdout.write(lines.encode(encoding, "backslashreplace").decode(encoding))
+    sys.stdout.flush()

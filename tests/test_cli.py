@@ -1,0 +1,272 @@
+"""The command, mostly called in this process."""
+
+import csv
+import gzip
+import io
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn import metrics
+
+import streamfit as sf
+from streamfit.cli import main
+
+EXAMPLE = Path(__file__).parents[1] / "examples" / "reaction_time.csv"
+COMMAND = [sys.executable, "-m", "streamfit"]
+YP = "--true y --pred p"
+
+
+class Run(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.status == 0, self.err
+        return json.loads(self.out, parse_constant=pytest.fail)
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, stdin=b"", **files):
+        for name, content in files.items():
+            Path(f"{name}.csv").write_bytes(content.encode())
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(stdin))))
+        with pytest.raises(SystemExit) as exit:
+            main(line.split())
+        return Run(exit.value.code, *capsys.readouterr())
+
+    return run
+
+
+def test_the_published_example(run):
+    shutil.copy(EXAMPLE, "a.csv")
+    table = run("evaluate a.csv --true reaction_time_ms --pred tree3 --task regression").out
+    assert re.search(r"mae +23.1217\n.*rmse +28.5685\n.*r2 +0.767843\n", table, re.DOTALL)
+    deep = run(
+        "evaluate a.csv --true reaction_time_ms --pred tree6 --metrics mae,rmse,r2 --format json"
+    )
+    expected = {"mae": 18.713118245926193, "rmse": 25.088280373287226, "r2": 0.8209606406425366}
+    assert deep.json["metrics"] == pytest.approx(expected, rel=1e-12)
+
+
+def test_json_has_the_documented_shape(run):
+    result = run(
+        f"evaluate a.csv {YP} --metrics mae,medae --format json", a="y,p\n1,2\n1,2\n0,2.5\n"
+    )
+    metric_values = {"mae": 1.5, "medae": 1}
+    assert result.json == {
+        "rows": 3,
+        "skipped": 0,
+        "metrics": metric_values,
+        "bounds": {"medae": [1, 1]},
+    }
+
+
+def test_values_that_are_not_finite_are_null_with_a_reason(run):
+    result = run(
+        f"evaluate a.csv {YP} --metrics mape --by g --format json", a="y,p,g\n0,1,10\n2,1,9\n"
+    ).json
+    assert result["metrics"] == {"mape": None}
+    assert [group["key"] for group in result["groups"]] == [{"g": "9"}, {"g": "10"}]
+    assert [group.get("notes") for group in result["groups"]] == [None, result["notes"]]
+
+
+def test_metric_settings_and_tasks(run):
+    rng = np.random.default_rng(0)
+    y, p, w = rng.integers(0, 2, 99), rng.random(99), rng.random(99)
+    pl.DataFrame({"y": y, "p": p, "q": 1 - p, "w": w, "n": np.where(y, "spam", "ham")}).write_csv(
+        "a.csv"
+    )
+    specs = (
+        "f1:threshold=0.3,F1:threshold=0.6,fbeta:beta=2,threshold=0.5,recall_macro:threshold=0.5"
+    )
+    assert run(f"evaluate a.csv {YP} --metrics {specs} --weight w --format json").json[
+        "metrics"
+    ] == pytest.approx(
+        {
+            "f1:threshold=0.3": metrics.f1_score(y, p >= 0.3, sample_weight=w),
+            "F1:threshold=0.6": metrics.f1_score(y, p >= 0.6, sample_weight=w),
+            "fbeta": metrics.fbeta_score(y, p >= 0.5, beta=2, sample_weight=w),
+            "recall_macro": metrics.recall_score(y, p >= 0.5, average="macro", sample_weight=w),
+        }
+    )
+    for line, name, expected in [
+        (f"{YP} --task classification --threshold 0.5", "auc", metrics.roc_auc_score(y, p)),
+        ("--true y --pred q,p --task classification", "accuracy", np.mean(y == (p > 0.5))),
+        ("--true n --pred p --metrics auc:pos_label=spam", "auc", metrics.roc_auc_score(y, p)),
+        (
+            "--true n --pred p,q --metrics cross_entropy:labels=[spam,ham]",
+            "cross_entropy",
+            metrics.log_loss(y, p),
+        ),
+    ]:
+        assert run(f"evaluate a.csv {line} --format json").json["metrics"][name] == pytest.approx(
+            expected
+        )
+
+
+@pytest.mark.parametrize("by", ["", "--by g"])
+def test_results_that_are_not_one_number(run, by):
+    specs = "confusion_matrix:threshold=0.5,f1:threshold=0.5:average=none,roc_curve,auc"
+    line = f"evaluate a.csv {YP} {by} --metrics {specs}"
+    values = run(f"{line} --format json", a="y,p,g\n1,0.9,a\n0,0.6,a\n0,0.1,a\n").json["metrics"]
+    assert values["confusion_matrix"] == {"labels": [0, 1], "counts": [[1, 1], [0, 1]]}
+    assert values["f1_by_label"] == pytest.approx({"0": 2 / 3, "1": 2 / 3})
+    assert values["roc_curve"]["tpr"][:2] == [0, 1]
+    assert "true \\ predicted  0  1\n0                 1  1\n" in run(line).out
+    [row] = csv.DictReader(io.StringIO(run(f"{line} --format csv").out))
+    assert (float(row["f1_by_label.1"]), float(row["auc_low"])) == pytest.approx((2 / 3, 1))
+
+
+def test_printed_bounds_hold_the_exact_median(run):
+    y = np.random.default_rng(0).lognormal(size=60_001)
+    pl.DataFrame({"y": y, "p": 0}).write_parquet("a.parquet")
+    line = f"evaluate a.parquet {YP} --metrics medae"
+    low, high = map(float, re.search(r"\[(.*), (.*)\]", run(line).out).groups())
+    assert low < np.median(y) < high
+    assert run(f"{line} --exact --format json").json["bounds"]["medae"] == [np.median(y)] * 2
+
+
+def test_keys_stay_text(run):
+    data = 'y,p,g\n1,2,=1+1\n1,2,@x\n1,2,-5\n1,2,\x1b[2J[red]\n1,2,"a\nb"\n'
+    line = f"evaluate a.csv {YP} --metrics mae --by g"
+    keys = {row[0] for row in csv.reader(io.StringIO(run(f"{line} --format csv", a=data).out))}
+    assert keys == {"g", "'=1+1", "'@x", "-5", "\x1b[2J[red]", "a\nb"}
+    table = run(line).out
+    assert "\\x1b[2J[red]" in table
+    assert "a\\nb" in table
+
+
+def test_standard_input_and_skipping(run):
+    data = gzip.compress(b"y,p\n1,2\nx,2\n3\n3,6\n")
+    result = run(f"evaluate - {YP} --metrics mae --skip-invalid --format json", stdin=data)
+    assert (result.json["metrics"], result.json["skipped"]) == ({"mae": 2}, 2)
+    assert result.err == "streamfit: left out 2 invalid rows\n"
+
+
+def test_merged_shards_equal_one_run(run):
+    line = f"{YP} --metrics mae,r2,medae --by g --skip-invalid"
+    run(f"evaluate a.csv {line} --save a.sfit", a="y,p,g\n1,2,4\n3,5,4\n,1,4\n")
+    run(f"evaluate b.csv {line} --save b.sfit", b="y,p,g\n2,2,4\n3,7,k\n1,1,k\n")
+    run(f"evaluate c.csv {line} --save c.sfit", c=Path("b.csv").read_text())
+    assert run("merge a.sfit b.sfit --save ab.sfit").status == 0
+    assert run("merge ab.sfit c.sfit").out == run(f"evaluate a.csv b.csv c.csv {line}").out
+    assert sf.load("ab.sfit").total()["mae"] == 7 / 5
+
+    run(f"evaluate ./b.csv {line} --save again.sfit")
+    for parts in ("b.sfit b.sfit", "ab.sfit b.sfit", "again.sfit b.sfit"):
+        refused = run(f"merge {parts}")
+        assert refused.status == 2
+        assert "both hold 'b.csv', which would count twice" in refused.err
+
+
+def test_states_saved_from_python(run):
+    sf.MedAE().update([1, 2], [1, 4]).save("a.sfit")
+    sf.MedAE().update(1, 9).save("b.sfit")
+    sf.GroupBy(sf.MAE()).update(1, 9, by="k").save("groups.sfit")
+    shutil.copy("a.sfit", "copy.sfit")
+    assert run("merge a.sfit b.sfit --format json").json["bounds"] == {"medae": [2, 2]}
+    assert run("merge groups.sfit --format csv").out == "key,rows,mae\r\nk,1,8.0\r\n"
+    assert "count twice" in run("merge a.sfit copy.sfit").err
+    assert "groups.sfit: cannot merge" in run("merge a.sfit groups.sfit").err
+
+
+def test_one_shard_holds_the_history(run):
+    line = f"{YP} --metrics rmsse --series s"
+    history = "s,y\na,0\na,1\na,2\nb,0\nb,100\nb,200\nc,5\nc,5\n"
+    run(
+        f"evaluate a.csv {line} --history h.csv --save a.sfit", a="s,y,p\na,3,5\nc,5,6\n", h=history
+    )
+    alone = run(f"evaluate b.csv {line} --save b.sfit", b="s,y,p\nb,300,350\n")
+    assert (alone.status, alone.out) == (0, "")
+    merged = run("merge a.sfit b.sfit --format json").json
+    assert merged["metrics"] == {"rmsse": 1.25}
+    assert merged["notes"]["rmsse"].startswith("1 series")
+    run(f"evaluate b.csv {line} --history h.csv --save b.sfit")
+    assert "both hold the history 'h.csv'" in run("merge a.sfit b.sfit").err
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        (f"bad.csv {YP} --metrics mae", "bad.csv, line 3, column 'p': .* pass --skip-invalid to"),
+        (f"bad.csv {YP} --metrics msle --skip-invalid", "no rows are left: all 2 were invalid"),
+        (f"comma.csv {YP} --metrics mae", '--decimal "." or --decimal ","'),
+        (f"a.csv {YP} --task classification", "line 2, column 'p': .*--threshold"),
+        (f"a.csv {YP} --metrics mae --threshold 1", "--threshold has no meaning"),
+        (f"a.csv {YP} --metrics mae --by z", "no column 'z'; its columns are 'y', 'p'"),
+        (f"*.tsv {YP} --metrics mae", "no file matches"),
+        (f"series=1/a.csv {YP} --metrics mae", "series=1/a.csv: no such file"),
+        (f"a.csv {YP}", "--metrics.*--task"),
+        (f"a.csv {YP} --metrics rmes", "did you mean rmse"),
+        (f"a.csv {YP} --metrics mae:size=3", "no setting 'size'"),
+        (f"a.csv {YP} --metrics f1:threshold=high", "must be a number"),
+        (f"a.csv {YP} --pred y --metrics mae", "once each"),
+        (f"- {YP} --metrics medae --exact", "--exact needs a source that can be read again"),
+    ],
+)
+def test_bad_input_gives_one_message_and_keeps_the_saved_file(run, line, message):
+    Path("old.sfit").write_bytes(b"before")
+    files = {"a": "y,p\n1,0.5\n", "bad": "y,p\n-5,2\n1,\n", "comma": 'y,p\n1,"1,234"\n'}
+    result = run(f"evaluate {line} --save old.sfit", **files)
+    assert (result.status, result.out) == (2, "")
+    assert re.fullmatch(f"streamfit: error: .*{message}.*\n", result.err)
+    assert Path("old.sfit").read_bytes() == b"before"
+
+
+def test_saving_never_overwrites_data(run):
+    Path("data").write_text("y,p\n1,2\n")
+    for target in ("data", "a.csv", "nowhere/a.sfit"):
+        assert run(f"evaluate data {YP} --metrics mae --save {target}", a="kept").status == 2
+    assert (Path("data").read_text(), Path("a.csv").read_text()) == ("y,p\n1,2\n", "kept")
+    assert "missing.sfit: No such file" in run("merge missing.sfit").err
+
+
+def test_help_version_and_list(run):
+    assert "streamfit evaluate predictions.csv" in run("evaluate --help").out
+    assert re.fullmatch(r"streamfit \d+\.\d+.*\n", run("--version").out)
+    listed = re.findall(r"^\w+", run("metrics").out, re.MULTILINE)
+    assert listed == list(sf.metric_classes())
+
+
+def test_starting_imports_no_heavy_package():
+    code = "import sys, streamfit.cli; print({'polars', 'rich', 'numba'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal and signals")
+def test_progress_on_a_terminal_and_interruption(tmp_path):
+    saved = tmp_path / "old.sfit"
+    saved.write_bytes(b"before")
+    screen, terminal = os.openpty()
+    arguments = [*COMMAND, "evaluate", "-", *YP.split(), "--metrics", "mae", "--save", saved]
+    environment = os.environ | {"TERM": "xterm"}
+    with subprocess.Popen(
+        arguments, stdin=subprocess.PIPE, stderr=terminal, env=environment, bufsize=0
+    ) as process:
+        os.close(terminal)
+        process.stdin.write(b"y,p,note\n")
+        for _ in range(48):
+            process.stdin.write((b"1,2," + b"x" * 1020 + b"\n") * 1024)
+        shown = b""
+        while b"a second" not in shown:
+            shown += os.read(screen, 4096)
+        process.send_signal(signal.SIGINT)
+        process.stdin.close()
+        assert process.wait() == 130
+    os.close(screen)
+    assert saved.read_bytes() == b"before"
