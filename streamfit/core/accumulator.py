@@ -1,6 +1,5 @@
 """The protocol that metrics, sets, groups and windows share."""
 
-import functools
 import json
 import math
 import os
@@ -42,10 +41,15 @@ class Accumulator(ABC):
     once. It is registered under `kind=`, by default its name in snake case.
     """
 
+    # CPython reads slots fastest, and calls methods fastest while `__dict__` is never asked for.
+    __slots__ = ("_ledger", "_spelled_recipe")
+
     kind: ClassVar[str]
     bigger_is_better: Any  # True, False, None for what is not a score, or a dict of them
+    ledger_type: ClassVar[type[Ledger]] = Ledger
     on_invalid: OnInvalid
     _ledger: Ledger
+    _spelled_recipe: str
 
     def __init_subclass__(cls, kind: str | None = None, abstract: bool = False) -> None:
         if abstract:
@@ -92,7 +96,7 @@ class Accumulator(ABC):
         plan = Plan(self.statistics())
         for kernel in plan.kernels():  # so that no live update waits for Numba
             kernel.load()
-        object.__setattr__(self, "_ledger", Ledger(plan, self.on_invalid == "skip"))
+        object.__setattr__(self, "_ledger", self.ledger_type(plan, self.on_invalid == "skip"))
 
     def update(self, y_true: Any, y_pred: Any, sample_weight: Any = None, **columns: Any) -> Self:
         """Count one row or a batch. `columns` are `by=`, `series=` and the like."""
@@ -211,9 +215,12 @@ class Accumulator(ABC):
             del settings["on_invalid"]
         return Recipe(self.kind, map_nested(settings, Accumulator, lambda each: each.recipe()))
 
-    @functools.cached_property
+    @property
     def _signature(self) -> str:
-        return json.dumps(to_json(self.recipe(), []), sort_keys=True)
+        if not hasattr(self, "_spelled_recipe"):
+            spelled = json.dumps(to_json(self.recipe(), []), sort_keys=True)
+            object.__setattr__(self, "_spelled_recipe", spelled)
+        return self._spelled_recipe
 
     def to_bytes(self) -> bytes:
         """The settings and the state, for `streamfit.from_bytes`."""

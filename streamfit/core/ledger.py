@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 
 from streamfit.core.block import Batch, as_batch
+from streamfit.core.columns import is_one_value
 from streamfit.core.folding import Partial, fold, locate, merge_into
-from streamfit.core.gate import CLOSED, NOTHING, SCALAR_TYPES, Admit, reals
-from streamfit.core.numbers import BOUNDED, LIMIT
+from streamfit.core.gate import CLOSED, NOTHING, SCALAR_TYPES, Admit
+from streamfit.core.numbers import LIMIT
 from streamfit.core.statistic import ROWS, Plan
 from streamfit.core.threads import next_lock
 from streamfit.states.state import ClashError, Undo
 
-BUFFER_ENTRIES = 8192  # two for each row
+BUFFER_ENTRIES = 8192
 _WEIGHT = Admit("real", 0.0, LIMIT).converter()
 
 
@@ -26,25 +27,25 @@ class Ledger:
     """
 
     __slots__ = (
-        *("_converters", "_gate", "_has_tuples", "_skip", "_skipped", "_stale"),
-        *("any_float", "lane", "lock", "pending", "plan", "running", "state"),
+        *("_converters", "_gate", "_skip", "_skipped", "_stale", "error_type", "has_tuples"),
+        *("lane", "lock", "pending", "plan", "running", "state"),
     )
+    entries_per_row = 2
 
     def __init__(self, plan: Plan, skip: bool) -> None:
         self.plan, self._skip = plan, skip
         self.state, self._skipped = plan.new_state(), 0
         self.lock = next_lock()
         self.pending: list[Any] = []
-        self._has_tuples = False
+        self.has_tuples = False
         self._gate: Mapping[str, Admit] = {}
         self._converters: dict[str, Callable[[Any], Any]] = {}
         self._stale = True
-        # What `update` itself lets into the buffer: a type and a range for each of y_true and
-        # y_pred, and the type float if any pair of floats within LIMIT will do.
+        # What `update` itself lets into the buffer: a type and a range for y_true and for y_pred.
         self.lane: tuple[Any, ...] = CLOSED + CLOSED
-        self.any_float: Any = None
+        self.error_type: Any = None  # see ErrorLedger
         # Where a reader keeps totals that include the buffer. A commit takes it away.
-        self.running: list[tuple[int, float, float]] | None = None
+        self.running: list[Any] | None = None
 
     def add(self, y_true: Any, y_pred: Any, weight: Any, columns: dict[str, Any]) -> None:
         if y_true.__class__ in SCALAR_TYPES and (
@@ -55,6 +56,8 @@ class Ledger:
                 self.flush()
             return
         arguments = {"y_true": y_true, "y_pred": y_pred, "sample_weight": weight, **columns}
+        if columns.get("by", 0) is None and is_one_value(y_true):  # one row's null key
+            arguments["by"] = [None]
         self.add_batch(as_batch(arguments, self.plan.roles, history=False))
 
     def _open_gate(self) -> bool:
@@ -63,8 +66,6 @@ class Ledger:
             if gate is not None:
                 self._gate = {"y_true": NOTHING, "y_pred": NOTHING, **gate}
                 self._converters = {name: admit.converter() for name, admit in self._gate.items()}
-                if list(self._gate.values()) == [reals(BOUNDED)] * 2:
-                    self.any_float = float
             self._stale, self.lane = False, CLOSED + CLOSED
             return gate is not None
 
@@ -76,21 +77,23 @@ class Ledger:
         if true is None or pred is None:
             return False
         if weight is None and not columns and len(converters) == 2:
-            self.pending += (true, pred)
             if self.lane[0] is None and y_true.__class__ in (float, int, bool, str):
                 self._open_lane(y_true.__class__, y_pred.__class__)
-            return True
-        row = [pred, 1.0 if weight is None else _WEIGHT(weight)]
+            return self._append(true, pred, ())
+        others = [1.0 if weight is None else _WEIGHT(weight)]
         if columns or len(converters) > 2:
             given = _flattened(columns)
             if len(given) != len(converters) - 2:
                 return False
-            row += [converters[name](given.get(name)) for name in list(converters)[2:]]
-        if None in row:
+            others += [converters[name](given.get(name)) for name in list(converters)[2:]]
+        if None in others:
             return False
         with self.lock:
-            self._has_tuples, self.running = True, None
-            self.pending += (true, tuple(row))
+            self.has_tuples, self.running = True, None
+            return self._append(true, pred, others)
+
+    def _append(self, true: Any, pred: Any, others: Any) -> bool:
+        self.pending += (true, (pred, *others) if others else pred)
         return True
 
     def _open_lane(self, true_type: type, pred_type: type) -> None:
@@ -118,33 +121,36 @@ class Ledger:
             count = len(pending)
             try:
                 if count:
-                    buffered = self._fold_buffer(pending[:count], self._has_tuples)
+                    buffered = self._fold_buffer(pending[:count], self.has_tuples)
                     self.state.merge(buffered.state, None, undo)
                 if partial is not None:
                     merge_into(self.state, partial, self.plan, self._skip, undo)
                     self._skipped += partial.skipped
                     self._stale = True
                 # No call comes between these, so Ctrl-C cannot either.
-                self.running, self._has_tuples = None, False
+                self.running, self.has_tuples = None, False
                 del pending[:count]
             except BaseException:
                 undo.take_back()
                 raise
 
-    def _fold_buffer(self, entries: list[Any], has_tuples: bool) -> Partial:
-        gate = self._gate
+    def _buffered_columns(self, entries: list[Any], has_tuples: bool) -> dict[str, Any]:
         columns: dict[str, Any] = {"y_true": entries[::2], "y_pred": entries[1::2]}
         if has_tuples:
             rows = (row if row.__class__ is tuple else (row, 1.0) for row in columns["y_pred"])
-            names = ["y_pred", "sample_weight", *list(gate)[2:]]
+            names = ["y_pred", "sample_weight", *list(self._gate)[2:]]
             columns.update(zip(names, zip(*rows, strict=True), strict=True))
+        return columns
+
+    def _fold_buffer(self, entries: list[Any], has_tuples: bool) -> Partial:
         arguments: dict[str, Any] = {}
-        for name, values in columns.items():
-            if name == "sample_weight" or gate[name].kind == "real":
+        for name, values in self._buffered_columns(entries, has_tuples).items():
+            is_real = name == "sample_weight" or self._gate[name].kind == "real"
+            if is_real and not isinstance(values, np.ndarray):
                 values = np.frombuffer(struct.Struct(f"{len(values)}d").pack(*values))
             argument, dot, column = name.partition(".")
             arguments[argument] = arguments.get(argument, {}) | {column: values} if dot else values
-        if has_tuples and np.all(arguments["sample_weight"] == 1):
+        if "sample_weight" in arguments and np.all(arguments["sample_weight"] == 1):
             del arguments["sample_weight"]
         batch = as_batch(arguments, self.plan.roles, history=False)
         return fold(self.plan, batch, self._skip, 0, batch.rows)
@@ -153,7 +159,7 @@ class Ledger:
         """An independent copy with the buffered rows folded in."""
         with self.lock:
             state, skipped = self.state.copy(), self._skipped
-            entries, has_tuples = self.pending.copy(), self._has_tuples
+            entries, has_tuples = self.pending.copy(), self.has_tuples
         if entries:
             state.merge(self._fold_buffer(entries, has_tuples).state, None, None)
         return Partial(state, skipped)
@@ -163,14 +169,10 @@ class Ledger:
         self.state, self._skipped = partial
 
     @property
-    def has_plain_rows_only(self) -> bool:
-        return not self._has_tuples
-
-    @property
     def rows(self) -> int:
         with self.lock:
             total, carry = self.state.states[ROWS.key].table[0]
-            return int(total) + int(carry) + len(self.pending) // 2
+            return int(total) + int(carry) + len(self.pending) // self.entries_per_row
 
     @property
     def touched(self) -> bool:
@@ -183,6 +185,34 @@ class Ledger:
     def skipped(self) -> int:
         with self.lock:
             return self._skipped + self.plan.left_out(self.state)
+
+
+class ErrorLedger(Ledger):
+    """For metrics of y_true - y_pred alone: buffering one float a row is a quarter faster.
+
+    An entry is an error, or a tuple of an error and its weight. Once `error_type` is float,
+    `update` may add the errors of floats itself.
+    """
+
+    __slots__ = ()
+    entries_per_row = 1
+
+    def _append(self, true: Any, pred: Any, others: Any) -> bool:
+        error = true - pred
+        if abs(error) > LIMIT:
+            return False
+        self.pending.append((error, *others) if others else error)
+        return True
+
+    def _open_lane(self, true_type: type, pred_type: type) -> None:
+        self.error_type = float
+
+    def _buffered_columns(self, entries: list[Any], has_tuples: bool) -> dict[str, Any]:
+        columns: dict[str, Any] = {"y_true": entries, "y_pred": np.zeros(len(entries))}
+        if has_tuples:
+            rows = (row if row.__class__ is tuple else (row, 1.0) for row in entries)
+            columns.update(zip(["y_true", "sample_weight"], zip(*rows, strict=True), strict=True))
+        return columns
 
 
 def _flattened(columns: dict[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """A metric: settings, the statistics that it needs and a formula over them."""
 
 import dataclasses
-import functools
 import math
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
@@ -54,16 +53,12 @@ class Metric(Accumulator, abstract=True):
     @abstractmethod
     def statistics(self) -> Sequence[Statistic[Any, Any]]: ...
 
-    @functools.cached_property
-    def _needs(self) -> Sequence[Statistic[Any, Any]]:
-        return self.statistics()
-
     def formula(self, *statistics: Any, **_: Any) -> Any:
         """The result for every slot, from the values of `statistics()`."""
         raise NotImplementedError
 
     def results_by_slot(self, reading: Reading) -> Any:
-        return self.formula(*[reading[statistic] for statistic in self._needs])
+        return self.formula(*[reading[statistic] for statistic in self.statistics()])
 
     def exact_bounds(self, reading: Reading) -> Any:
         result = as_list(self.results_by_slot(reading))[0]

@@ -13,15 +13,11 @@ from streamfit.core.statistic import Reading
 class RunningMean(Metric, abstract=True):
     """Adds only the buffered rows that no read has seen yet to the totals of the last read.
 
-    The rows are always added in order onto the committed totals, so the result does not depend on
+    The rows are always added in order, apart from the committed totals, so the result does not depend on
     when it was read before.
     """
 
     root: ClassVar[bool] = False  # the result is the mean's square root
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        object.__setattr__(self, "_row_value", self.row_value())
 
     @abstractmethod
     def row_value(self) -> Callable[[Any, Any], float] | None:
@@ -37,27 +33,34 @@ class RunningMean(Metric, abstract=True):
         running = ledger.running
         if running is None and (running := self._start_running()) is None:
             return self._folded_result()
-        seen, total, weight = running[0]
-        pending, row_value = ledger.pending, self._row_value  # type: ignore[attr-defined]
+        (seen, added), row_value, paired, root, total, weight = running
+        pending = ledger.pending
+        count = len(pending)
         try:
-            while seen < len(pending):
-                total += row_value(pending[seen], pending[seen + 1])
-                weight += 1.0
-                seen += 2
+            while seen < count:
+                if paired:
+                    added += row_value(pending[seen], pending[seen + 1])
+                    seen += 2
+                else:
+                    added += row_value(pending[seen], 0.0)
+                    seen += 1
         except (IndexError, TypeError):  # another thread committed, or added a weighted row
             return self._folded_result()
-        if ledger.running is not running or not weight:
+        if ledger.running is not running:
             return self._folded_result()
-        running[0] = seen, total, weight
-        return math.sqrt(total / weight) if self.root else total / weight
+        running[0] = seen, added
+        mean = (total + added) / (weight + (seen * 0.5 if paired else seen))
+        return math.sqrt(mean) if root else mean
 
     def _folded_result(self) -> Any:
         return Answers(self, Reading(self._ledger.snapshot().state, 1)).result()
 
-    def _start_running(self) -> list[tuple[int, float, float]] | None:
+    def _start_running(self) -> list[Any] | None:
         ledger = self._ledger
         with ledger.lock:
-            if self._row_value and ledger.has_plain_rows_only:  # type: ignore[attr-defined]
+            if (row_value := self.row_value()) and not ledger.has_tuples:
                 totals = self.total_and_weight(Reading(ledger.state, 1))
-                ledger.running = None if totals is None else [(0, *totals)]
+                if totals and totals[1]:
+                    paired = ledger.entries_per_row == 2
+                    ledger.running = [(0, 0.0), row_value, paired, self.root, *totals]
             return ledger.running

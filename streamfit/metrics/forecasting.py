@@ -125,7 +125,7 @@ class ScaledError(Metric, abstract=True):
             # Series that have a history in each group are different series, and never pooled.
             series = self._series(source)
             return series._replace(slots=np.append(slot_map, -1)[series.slots])
-        errors: KeyedReading = reading[self._needs[0]]
+        errors: KeyedReading = reading[self.statistics()[0]]
         weight = errors.inner[WEIGHT]
         mean = errors.inner[self._error_sum][:, 0] / weight
         scale = self.scale if isinstance(self.scale, float) else self._scales(reading, errors)
@@ -138,7 +138,7 @@ class ScaledError(Metric, abstract=True):
         return (
             self._has_history(reading.source[0])
             if reading.source
-            else len(reading[self._needs[1]].keys) > 0
+            else len(reading[self.statistics()[1]].keys) > 0
         )
 
     def _scales(self, reading: Reading, errors: KeyedReading) -> Floats:
@@ -147,7 +147,7 @@ class ScaledError(Metric, abstract=True):
         scales, missing, any_history = np.full(len(slots), np.nan), np.ones(len(slots), bool), False
         while len(slots):
             if self._has_history(reading):
-                history, any_history = reading[self._needs[1]], True
+                history, any_history = reading[self.statistics()[1]], True
                 try:
                     places = history.keys.copy().number(slots, columns)
                 except ClashError as clash:

@@ -34,7 +34,7 @@ class OfRanking(OfClassifier, Sketched, abstract=True):
         return [ScoreHistogram(self.columns, self.pos_label, columns, self.max_bins)]
 
     def _ranking(self, reading: Reading) -> Ranking:
-        ranking = reading[self._needs[0]]
+        ranking = reading[self.statistics()[0]]
         return ranking.pooled if self.average == "micro" else ranking
 
     def results_by_slot(self, reading: Reading) -> Any:

@@ -10,7 +10,7 @@ from streamfit.core.metric import paired
 from streamfit.core.numbers import LIMIT, Domain
 from streamfit.core.statistic import WEIGHT, Reading, Statistic
 from streamfit.errors import ResultError
-from streamfit.metrics.regression_base import Regression, RowMean
+from streamfit.metrics.regression_base import OfErrors, Regression, RowMean
 from streamfit.metrics.sketched import Sketched
 from streamfit.states.kernels import Floats
 from streamfit.states.moments import Spread
@@ -27,7 +27,7 @@ from streamfit.statistics.outputs import DistributionOf, Distributions, MomentsO
 Statistics = Sequence[Statistic[Any, Any]]
 
 
-class MAE(RowMean):
+class MAE(OfErrors, RowMean):
     """Mean absolute error.
 
     >>> MAE().update([1, 2, 3], [1, 2, 6]).update(4, 5).result()
@@ -37,13 +37,13 @@ class MAE(RowMean):
     row = absolute_error
 
 
-class MSE(RowMean):
+class MSE(OfErrors, RowMean):
     """Mean squared error."""
 
     row = squared_error
 
 
-class RMSE(RowMean):
+class RMSE(OfErrors, RowMean):
     """Root mean squared error."""
 
     row, root = squared_error, True
@@ -112,7 +112,7 @@ class SMAPE(RowMean):
     row = symmetric_percentage_error
 
 
-class MedAE(Regression, Sketched, kind="medae"):
+class MedAE(OfErrors, Sketched, kind="medae"):
     """Median absolute error, on a digest with certain bounds."""
 
     def statistics(self) -> Statistics:
@@ -122,7 +122,7 @@ class MedAE(Regression, Sketched, kind="medae"):
         return errors.of_outputs.likely.quantile(0.5).reshape(errors.shape)
 
     def bounds_by_slot(self, reading: Reading) -> list[Any]:
-        errors, shape = reading[self._needs[0]]
+        errors, shape = reading[self.statistics()[0]]
         ends = (points.quantile(0.5).reshape(shape) for points in (errors.lowest, errors.highest))
         return paired(*map(self.over_outputs, ends))
 
@@ -160,7 +160,7 @@ class ExplainedVariance(Regression):
         return _explained(errors.squares, errors.reach == 0, truth)
 
 
-class GaussianLogLikelihood(Regression):
+class GaussianLogLikelihood(OfErrors):
     """Summed log-likelihood of the errors under a zero-mean normal.
 
     `sigma` defaults to its maximum-likelihood value, the RMSE.

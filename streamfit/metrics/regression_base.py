@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 
 from streamfit.core.folding import Partial
-from streamfit.core.ledger import BUFFER_ENTRIES
+from streamfit.core.ledger import BUFFER_ENTRIES, ErrorLedger
 from streamfit.core.metric import Metric
 from streamfit.core.running_mean import RunningMean
 from streamfit.core.statistic import ROWS, WEIGHT, Reading, Statistic
@@ -20,29 +20,8 @@ class Regression(Metric, abstract=True):
 
     multioutput: Literal["uniform_average", "raw_values"] = "uniform_average"
 
-    def update(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Self:  # type: ignore[override]
-        """Count one row or a batch; (n, k) targets are k outputs."""
-        # The general `update` with its lane written out, which is a quarter faster. Each
-        # comparison stands alone because CPython runs chained ones more slowly.
-        ledger = self._ledger
-        if (
-            y_true.__class__ is ledger.any_float
-            and y_pred.__class__ is float
-            and sample_weight is None
-            and y_true >= -1e100
-            and y_true <= 1e100
-            and y_pred >= -1e100
-            and y_pred <= 1e100
-        ):
-            pending = ledger.pending
-            pending += (y_true, y_pred)
-            if len(pending) >= BUFFER_ENTRIES:
-                ledger.flush()
-            return self
-        return Metric.update(self, y_true, y_pred, sample_weight)
-
     def results_by_slot(self, reading: Reading) -> Any:
-        values = [reading[each] for each in self._needs]
+        values = [reading[each] for each in self.statistics()]
         by_output = [
             value[:, None] if getattr(value, "ndim", 0) == 1 else value for value in values
         ]
@@ -52,6 +31,30 @@ class Regression(Metric, abstract=True):
         if self.multioutput == "raw_values":
             return values.tolist()
         return values[:, 0] if values.shape[1] == 1 else values.mean(axis=1)
+
+
+class OfErrors(Regression, abstract=True):
+    """A metric that depends on y_true - y_pred alone, and so takes single rows fastest."""
+
+    ledger_type = ErrorLedger
+
+    def update(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Self:  # type: ignore[override]
+        """Count one row or a batch; (n, k) targets are k outputs."""
+        ledger = self._ledger
+        if (
+            y_true.__class__ is ledger.error_type
+            and y_pred.__class__ is float
+            and sample_weight is None
+        ):
+            error = y_true - y_pred
+            if error > -1e100 and error < 1e100:  # a chained comparison is slower
+                pending = ledger.pending
+                pending.append(error)
+                if len(pending) >= BUFFER_ENTRIES:
+                    ledger.flush()
+                return self
+        ledger.add(y_true, y_pred, sample_weight, {})
+        return self
 
 
 class RowMean(Regression, RunningMean, abstract=True):
@@ -66,11 +69,11 @@ class RowMean(Regression, RunningMean, abstract=True):
         return np.sqrt(total / weight) if self.root else total / weight
 
     def row_value(self) -> Callable[[Any, Any], float] | None:
-        plain = self.row.kernel and not self.row.settings and self._needs[1] is WEIGHT
+        plain = self.row.kernel and not self.row.settings and self.statistics()[1] is WEIGHT
         return self.row.function if plain and self.multioutput == "uniform_average" else None
 
     def total_and_weight(self, reading: Reading) -> tuple[float, float] | None:
-        total = reading[self._needs[0]]
+        total = reading[self.statistics()[0]]
         return (total.item(), reading[WEIGHT].item()) if total.size == 1 else None
 
     def _snapshot(self) -> Partial:
@@ -80,9 +83,10 @@ class RowMean(Regression, RunningMean, abstract=True):
                 self.result()
             running, snapshot = self._ledger.running, super()._snapshot()
             if running and running[0][0]:
-                seen, *totals = running[0]
+                (seen, added), *_, total, weight = running
+                rows = seen // self._ledger.entries_per_row
                 states, committed = snapshot.state.states, self._ledger.state.states
-                if states[ROWS.key].totals(1) - committed[ROWS.key].totals(1) == seen // 2:
-                    states[self._needs[0].key].inner.table[0] = totals[0], 0
-                    states[WEIGHT.key].table[0] = totals[1], 0
+                if states[ROWS.key].totals(1) - committed[ROWS.key].totals(1) == rows:
+                    states[self.statistics()[0].key].inner.table[0] = total + added, 0
+                    states[WEIGHT.key].table[0] = weight + rows, 0
             return snapshot
