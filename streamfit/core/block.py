@@ -15,6 +15,7 @@ from streamfit.core.columns import (
     repeated,
     table_columns,
 )
+from streamfit.core.times import is_zoned, without_zone
 from streamfit.errors import InputTypeError, InvalidInputError
 from streamfit.states.kernels import Ints
 from streamfit.states.keyed import UNNAMED
@@ -22,6 +23,7 @@ from streamfit.states.keyed import UNNAMED
 T = TypeVar("T")
 # An argument and, for those with named columns such as `by`, a column's name.
 Name = tuple[str, str]
+WALL_CLOCK = "wall clock"  # the column beside zoned positions that holds their local times
 
 
 class Batch(NamedTuple):
@@ -46,7 +48,10 @@ def as_batch(arguments: Mapping[str, Any], roles: Mapping[str, str], history: bo
         if given is None and not essential:
             continue
         if argument not in roles:
-            raise InputTypeError(f"{argument}= is not an argument here; these are {list(roles)}")
+            raise InputTypeError(
+                f"{argument}= is not an argument here; these are {list(roles)}"
+                + "; wrap it in a GroupBy" * (argument == "by")
+            )
         named = table_columns(given) if roles[argument] in ("key", "models") else {}
         for name, data in (named or {UNNAMED: given}).items():
             if is_one_value(data):
@@ -63,7 +68,20 @@ def as_batch(arguments: Mapping[str, Any], roles: Mapping[str, str], history: bo
                     "give one for each row"
                 )
             columns[argument, str(name)] = column
+            if roles[argument] == "position" and is_zoned(data):
+                columns[argument, WALL_CLOCK] = _on_wall_clock(data, rows, argument)
     return Batch(columns, rows, history)
+
+
+def _on_wall_clock(times: Any, rows: int, argument: str) -> Column:
+    if is_one_value(times):
+        return repeated(without_zone([times])[0], rows, argument)
+    return Column(
+        rows,
+        1,
+        getattr(times, "array", times),
+        lambda part: as_column(without_zone(part), argument).read(0, len(part)),
+    )
 
 
 class Block:

@@ -10,24 +10,28 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from streamfit.core.text_columns import arrow_text
 from streamfit.errors import InputTypeError, InvalidInputError
-from streamfit.states.vocabulary import Coded
+from streamfit.states.text import Text
+from streamfit.states.vocabulary import Coded, numbered
 
 EXACT_IN_FLOAT = 2**53
 
 
 class ClassScores(NamedTuple):
-    """Rows given as {label: score} dicts. A label that a row lacks scores 0."""
+    """Rows given as {label: score} dicts. A label that a row lacks is not `given`, and scores 0."""
 
     labels: list[Any]
     scores: NDArray[Any]
+    given: NDArray[np.bool_]
 
     def take(self, rows: Any) -> "ClassScores":
-        return ClassScores(self.labels, self.scores[rows])
+        return ClassScores(self.labels, self.scores[rows], self.given[rows])
 
 
 # A slice of a column. Nulls are NaN, NaT or None.
-Cells = NDArray[Any] | Coded | ClassScores
+Cells = NDArray[Any] | Coded | Text | ClassScores
+FEWEST_PACKED = 256  # rows of text; fewer are quicker as Python strings
 
 
 class Column(NamedTuple):
@@ -144,6 +148,8 @@ class _SideBySide:
 def as_array(cells: Cells) -> NDArray[Any]:
     if isinstance(cells, ClassScores):
         raise InputTypeError("a {label: probability} dict is taken only as a classifier's y_pred")
+    if isinstance(cells, Text):
+        return _objects(cells.fetch(np.arange(len(cells.words))))
     if not isinstance(cells, Coded):
         return cells
     values = _objects(cells.values) if isinstance(cells.values, list) else cells.values
@@ -159,7 +165,8 @@ def _from_list(values: Sequence[Any]) -> Cells:
     if isinstance(first, Mapping) and all(isinstance(row, Mapping) for row in values):
         labels = list(dict.fromkeys(label for row in values for label in row))
         scores = [[row.get(label, 0.0) for label in labels] for row in values]
-        return ClassScores(labels, np.array(scores).reshape(len(values), len(labels)))
+        given = [[label in row for label in labels] for row in values]
+        return ClassScores(labels, np.array(scores), np.array(given, bool))
     if isinstance(first, str):
         return _objects(values)
     try:
@@ -168,7 +175,7 @@ def _from_list(values: Sequence[Any]) -> Cells:
         return _objects([_unwrapped(value) if is_one_value(value) else value for value in values])
     # NumPy turns numbers beside text into text, and rounds large integers beside floats.
     kind = array.dtype.kind
-    if kind in "US" or (kind == "f" and array.ndim == 1 and _is_large(array)):
+    if kind in "USc" or (kind == "f" and array.ndim == 1 and _is_large(array)):
         return np.array(values, object)
     if array.ndim > 2:
         raise InvalidInputError(f"a list has shape {array.shape}; give (n,) or (n, k)")
@@ -221,10 +228,13 @@ def _from_arrow(array: Any) -> Cells:
     if "list" in kind.partition("<")[0]:
         lengths = array.value_lengths().to_numpy(zero_copy_only=False)
         return _matrix(lengths, as_array(_from_arrow(array.flatten())), array.to_pylist)
-    if "string" in kind or arrow.types.is_dictionary(array.type):
-        coded = array.dictionary_encode()
-        codes = coded.indices.cast(arrow.int64())
-        names = coded.dictionary.to_pylist()
+    if kind in ("string", "large_string", "string_view"):
+        if len(array) >= FEWEST_PACKED and (text := arrow_text(array)):
+            return text
+        array = array.cast(arrow.large_string()).dictionary_encode()
+    if arrow.types.is_dictionary(array.type):
+        codes = array.indices.cast(arrow.int64())
+        names = array.dictionary.to_pylist()
         if codes.null_count:
             codes, names = codes.fill_null(len(names)), [*names, None]
         return Coded(names, codes.to_numpy())
@@ -239,8 +249,12 @@ def _from_polars(series: Any) -> Cells:
         lists = series if dtype == polars.List else series.arr.to_list()
         flat = lists.explode(empty_as_null=False, keep_nulls=False)
         return _matrix(lists.list.len().to_numpy(), as_array(_from_polars(flat)), series.to_list)
-    if dtype in (polars.String, polars.Categorical, polars.Enum):
-        return _coded_text(series, polars)
+    if dtype == polars.String:
+        import pyarrow
+
+        return _from_arrow(pyarrow.chunked_array(series))
+    if dtype in (polars.Categorical, polars.Enum):
+        return _from_categories(series, polars)
     if dtype in (polars.Int128, polars.UInt128, polars.Struct):
         return _from_list(series.to_list())
     values = series.to_numpy()
@@ -248,16 +262,18 @@ def _from_polars(series: Any) -> Cells:
     return _with_nulls(values, series.to_list) if rounded else values
 
 
-def _coded_text(series: Any, polars: Any) -> Coded:
-    if series.dtype == polars.String:
-        series = series.cast(polars.Categorical(polars.Categories.random()))
+def _from_categories(series: Any, polars: Any) -> Coded:
+    """Polars shares categories between columns, so only those that are used are read."""
     physical = series.to_physical()
+    used, codes = numbered(
+        (physical.cast(polars.Int64).fill_null(-1) if physical.has_nulls() else physical)
+        .to_numpy()
+        .astype(np.int64)
+    )
     categories = series.dtype.categories
     categories = categories if isinstance(categories, polars.Series) else categories.to_series()
-    names = categories[: (physical.max() or 0) + 1].to_list()
-    if physical.has_nulls():
-        physical, names = physical.cast(polars.Int64).fill_null(len(names)), [*names, None]
-    return Coded(names, physical.to_numpy().astype(np.int64))
+    places = polars.Series(used).replace(-1, None) if physical.has_nulls() else used
+    return Coded(categories.gather(places).to_list(), codes)
 
 
 def _matrix(lengths: NDArray[Any], flat: NDArray[Any], rows: Callable[[], list[Any]]) -> Cells:

@@ -53,8 +53,6 @@ def refine(accumulator: A, replay: Callable[[Any], object]) -> A:
 def _stand_in(accumulator: A, plan: Plan) -> A:
     """Takes rows as `accumulator` does, and so do its fresh copies, but keeps `plan`'s state."""
     other = accumulator.fresh()
-    vars(other).update(
-        _ledger=Ledger(plan, accumulator.on_invalid == "skip"),
-        fresh=lambda: _stand_in(accumulator, plan),
-    )
+    object.__setattr__(other, "_ledger", Ledger(plan, accumulator.on_invalid == "skip"))
+    object.__setattr__(other, "fresh", lambda: _stand_in(accumulator, plan))
     return other

@@ -9,26 +9,36 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamfit.core.block import Block
-from streamfit.core.columns import Cells, as_array
+from streamfit.core.columns import FEWEST_PACKED, Cells, as_array
 from streamfit.core.numbers import is_null
+from streamfit.core.text_columns import numpy_text
 from streamfit.errors import InputTypeError, InvalidInputError
-from streamfit.states.index import Index
-from streamfit.states.kernels import Ints
-from streamfit.states.vocabulary import HIGHEST_PLAIN, Coded
+from streamfit.states.text import Text
+from streamfit.states.vocabulary import HIGHEST_PLAIN, Coded, Vocabulary, numbered
 
 _ALREADY_PLAIN = {str, int, bool, type(None), datetime.date}
 
 
-def keys(block: Block, argument: str) -> dict[str, Coded]:
+def keys(block: Block, argument: str) -> dict[str, Coded | Text]:
     """The argument's columns by name."""
     return {
-        name: as_keys(cells, argument)
+        name: _packed(cells) or as_keys(cells, argument)
         for (given, name), cells in block.cells.items()
         if given == argument
     }
 
 
+def _packed(cells: Cells) -> Text | None:
+    if isinstance(cells, np.ndarray) and cells.dtype.kind == "U" and cells.ndim == 1:
+        return numpy_text(cells) if len(cells) >= FEWEST_PACKED else None
+    return cells if isinstance(cells, Text) else None
+
+
 def as_keys(cells: Cells, argument: str) -> Coded:
+    if text := _packed(cells):
+        vocabulary = Vocabulary(argument)
+        codes = vocabulary.encode(text)
+        return Coded(vocabulary.values(), codes)
     if isinstance(cells, Coded):
         return Coded(_plain_values(cells.distinct(), argument), cells.codes)
     array = as_array(cells)
@@ -51,12 +61,6 @@ def as_keys(cells: Cells, argument: str) -> Coded:
             _plain_values(list(np.asarray(bits.values).view(array.dtype)), argument), bits.codes
         )
     return _from_objects(array.tolist(), argument)
-
-
-def numbered(values: Ints) -> Coded:
-    index = Index()
-    codes = index.number(values)
-    return Coded(index.keys, codes)
 
 
 def _from_objects(values: list[Any], argument: str) -> Coded:

@@ -13,9 +13,12 @@ from streamfit.core.gate import CLOSED, NOTHING, SCALAR_TYPES, Admit
 from streamfit.core.numbers import LIMIT
 from streamfit.core.statistic import ROWS, Plan
 from streamfit.core.threads import next_lock
+from streamfit.states.kernels import BUFFERED_ROWS
 from streamfit.states.state import ClashError, Undo
 
-BUFFER_ENTRIES = 8192
+BUFFER_ENTRIES = BUFFERED_ROWS  # a row takes one or two
+_ENTRIES_WITH_TUPLES = 1024  # they are slower to fold, which every read does
+_SHUT = (*CLOSED, *CLOSED)
 _WEIGHT = Admit("real", 0.0, LIMIT).converter()
 
 
@@ -42,7 +45,7 @@ class Ledger:
         self._converters: dict[str, Callable[[Any], Any]] = {}
         self._stale = True
         # What `update` itself lets into the buffer: a type and a range for y_true and for y_pred.
-        self.lane: tuple[Any, ...] = CLOSED + CLOSED
+        self.lane: tuple[Any, ...] = _SHUT
         self.error_type: Any = None  # see ErrorLedger
         # Where a reader keeps totals that include the buffer. A commit takes it away.
         self.running: list[Any] | None = None
@@ -52,8 +55,7 @@ class Ledger:
             self._buffer(y_true, y_pred, weight, columns)
             or (self._stale and self._open_gate() and self._buffer(y_true, y_pred, weight, columns))
         ):
-            if len(self.pending) >= BUFFER_ENTRIES:
-                self.flush()
+            self.flush()
             return
         arguments = {"y_true": y_true, "y_pred": y_pred, "sample_weight": weight, **columns}
         if columns.get("by", 0) is None and is_one_value(y_true):  # one row's null key
@@ -66,7 +68,7 @@ class Ledger:
             if gate is not None:
                 self._gate = {"y_true": NOTHING, "y_pred": NOTHING, **gate}
                 self._converters = {name: admit.converter() for name, admit in self._gate.items()}
-            self._stale, self.lane = False, CLOSED + CLOSED
+            self._stale, self.lane = False, _SHUT
             return gate is not None
 
     def _buffer(self, y_true: Any, y_pred: Any, weight: Any, columns: dict[str, Any]) -> bool:
@@ -77,7 +79,11 @@ class Ledger:
         if true is None or pred is None:
             return False
         if weight is None and not columns and len(converters) == 2:
-            if self.lane[0] is None and y_true.__class__ in (float, int, bool, str):
+            if (
+                self.lane is _SHUT
+                and not self.has_tuples
+                and y_true.__class__ in (float, int, bool, str)
+            ):
                 self._open_lane(y_true.__class__, y_pred.__class__)
             return self._append(true, pred, ())
         others = [1.0 if weight is None else _WEIGHT(weight)]
@@ -90,6 +96,7 @@ class Ledger:
             return False
         with self.lock:
             self.has_tuples, self.running = True, None
+            self.lane, self.error_type = _SHUT, None
             return self._append(true, pred, others)
 
     def _append(self, true: Any, pred: Any, others: Any) -> bool:
@@ -98,8 +105,7 @@ class Ledger:
 
     def _open_lane(self, true_type: type, pred_type: type) -> None:
         true, pred = self._gate["y_true"].span(true_type), self._gate["y_pred"].span(pred_type)
-        # A lane that no row can take still stops the next row from trying to open one.
-        self.lane = true + pred if true[0] and pred[0] else (Ledger, 0, 0, *CLOSED)
+        self.lane = true + pred
 
     def add_batch(self, batch: Batch) -> None:
         if not batch.rows:
@@ -110,9 +116,12 @@ class Ledger:
             raise locate(clash, self.plan, batch, self._skip, self.snapshot().state) from None
 
     def flush(self) -> None:
-        with self.lock:
-            if len(self.pending) >= BUFFER_ENTRIES:
-                self.merge(None)
+        """Commit the buffer if it is full."""
+        full = _ENTRIES_WITH_TUPLES if self.has_tuples else BUFFER_ENTRIES
+        if len(self.pending) >= full:
+            with self.lock:
+                if len(self.pending) >= full:  # no other thread has done it meanwhile
+                    self.merge(None)
 
     def merge(self, partial: Partial | None) -> None:
         """Commit the buffered rows, and then `partial`."""
@@ -171,8 +180,10 @@ class Ledger:
     @property
     def rows(self) -> int:
         with self.lock:
-            total, carry = self.state.states[ROWS.key].table[0]
-            return int(total) + int(carry) + len(self.pending) // self.entries_per_row
+            return (
+                int(self.state.states[ROWS.key].counts(1).item())
+                + len(self.pending) // self.entries_per_row
+            )
 
     @property
     def touched(self) -> bool:

@@ -13,8 +13,8 @@ from streamfit.core.statistic import Reading
 class RunningMean(Metric, abstract=True):
     """Adds only the buffered rows that no read has seen yet to the totals of the last read.
 
-    The rows are always added in order, apart from the committed totals, so the result does not depend on
-    when it was read before.
+    The rows are always added in order, apart from the committed totals, so the result does not
+    depend on when it was read before.
     """
 
     root: ClassVar[bool] = False  # the result is the mean's square root

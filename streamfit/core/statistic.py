@@ -8,10 +8,13 @@ import numpy as np
 
 from streamfit.core.block import Block
 from streamfit.core.gate import Gate, through_all
-from streamfit.core.numbers import Fault, weights
-from streamfit.states.kernels import Floats, Ints, Kernel
+from streamfit.core.numbers import Fault, weights, weighty
+from streamfit.states.kernels import BUFFERED_ROWS, Floats, Ints, Kernel
+from streamfit.states.moments import Moments
+from streamfit.states.runs import Runs
 from streamfit.states.state import Bundle, S
 from streamfit.states.sums import Sums
+from streamfit.states.tally import Tally
 
 V = TypeVar("V")
 
@@ -42,6 +45,10 @@ class Statistic(ABC, Generic[S, V]):
     def absorb(self, state: S, block: Block) -> None:
         """Add a block that has no faults and at least one row."""
 
+    def summand(self, state: S, block: Block) -> tuple[Sums | Moments, Floats] | None:
+        """Where absorbing is adding a value for each row to a state: that state and the values."""
+        return None
+
     @abstractmethod
     def read(self, state: S, size: int) -> V: ...
 
@@ -70,26 +77,22 @@ class Statistic(ABC, Generic[S, V]):
         raise NotImplementedError
 
 
-class Count(Statistic[Sums, Floats]):
-    """The rows in each slot, or their weight."""
+class Count(Statistic[Tally, Floats]):
+    """The rows in each slot, or their weight: two ways to read one state."""
 
-    scratch = 0
+    key, scratch = "tally", 0
 
     def __init__(self, weighted: bool) -> None:
-        self.key, self.weighted = "weight" if weighted else "rows", weighted
+        self.weighted = weighted
 
-    def new_state(self) -> Sums:
-        return Sums()
+    def new_state(self) -> Tally:
+        return Tally()
 
-    def absorb(self, state: Sums, block: Block) -> None:
-        values = weights(block) if self.weighted else None
-        if values is None and block.slots is None:
-            state.add_total(block.rows)
-        else:
-            state.add(values, None, block.slots, block.size)
+    def absorb(self, state: Tally, block: Block) -> None:
+        state.add(block.rows, weights(block), block.slots, block.size)
 
-    def read(self, state: Sums, size: int) -> Floats:
-        return state.totals(size)
+    def read(self, state: Tally, size: int) -> Floats:
+        return state.weights(size) if self.weighted else state.counts(size)
 
 
 ROWS, WEIGHT = Count(weighted=False), Count(weighted=True)
@@ -107,6 +110,8 @@ class Reading:
         self.source: tuple[Reading, Ints] | None = None
 
     def __getitem__(self, statistic: Statistic[Any, V]) -> V:
+        if isinstance(statistic, Count):
+            return statistic.read(self.state_of(statistic), self.size)  # type: ignore[return-value]
         if statistic.key not in self._values:
             self._values[statistic.key] = statistic.read(self.state_of(statistic), self.size)
         return self._values[statistic.key]
@@ -162,8 +167,37 @@ class Plan(Statistic[Bundle, Reading]):
             yield from each.faults(block)
 
     def absorb(self, state: Bundle, block: Block) -> None:
-        for each in self._for_history if block.history else self._for_rows:
+        members = self._for_history if block.history else self._for_rows
+        if block.slots is not None and block.rows > BUFFERED_ROWS and not block.history:
+            members = self._absorb_together(state, block, block.slots)
+        for each in members:
             each.absorb(state.states[each.key], block)
+
+    def _absorb_together(
+        self, state: Bundle, block: Block, slots: Ints
+    ) -> list[Statistic[Any, Any]]:
+        """Absorbs all the sums and moments in one pass, and returns the other statistics."""
+        if weighty(block) is not block:
+            return self._for_rows
+        summands = {
+            each.key: each.summand(state.states[each.key], block) for each in self._for_rows
+        }
+        summed, centred = (
+            [pair for pair in summands.values() if pair and type(pair[0]) is kind]
+            for kind in (Sums, Moments)
+        )
+        if not summed + centred:
+            return self._for_rows
+        states = (
+            [state.states[ROWS.key]],
+            [pair[0] for pair in summed],
+            [pair[0] for pair in centred],
+        )
+        state.runs = state.runs or Runs(*states, weighted=weights(block) is not None)
+        state.runs.add(
+            [values for _, values in summed + centred], weights(block), slots, block.size
+        )
+        return [each for each in self._for_rows if not summands[each.key] and each.key != ROWS.key]
 
     def read(self, state: Bundle, size: int) -> Reading:
         return Reading(state, size)
@@ -184,5 +218,5 @@ class Plan(Statistic[Bundle, Reading]):
 
     def refine(self, state: Bundle, refined: Bundle, refining: "Plan") -> None:
         for key, part in refining.statistics.items():
-            if part is not ROWS:
+            if key != ROWS.key:
                 self.statistics[key].refine(state.states[key], refined.states[key], part)

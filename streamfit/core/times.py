@@ -24,6 +24,10 @@ class Duration(NamedTuple):
         units = _MONTHS if self.in_months else _MICROSECONDS
         return next(f"{self.length // n}{unit}" for unit, n in units.items() if not self.length % n)
 
+    @property
+    def whole_days(self) -> bool:
+        return self.in_months or not self.length % _MICROSECONDS["d"]
+
     def periods(self, times: NDArray[np.datetime64]) -> NDArray[np.int64]:
         """The period that holds each time, counted from 1970."""
         unit = "datetime64[M]" if self.in_months else "datetime64[us]"
@@ -46,3 +50,29 @@ def as_duration(value: Any, setting: str) -> Duration:
             f"{', '.join(_MONTHS | _MICROSECONDS)}; not {value!r:.80}"
         )
     return duration
+
+
+def is_zoned(times: Any) -> bool:
+    """Whether a time, or a column of times from any library, has a time zone."""
+    if isinstance(times, list | tuple):
+        times = next((time for time in times if time is not None), None)
+    kind = getattr(times, "dtype", None) or getattr(times, "type", None)
+    zones = (
+        getattr(times, "tzinfo", None),
+        getattr(kind, "tz", None),
+        getattr(kind, "time_zone", None),
+    )
+    return any(zone is not None for zone in zones)
+
+
+def without_zone(times: Any) -> Any:
+    """What the clocks of their zone showed at these times."""
+    if hasattr(times, "tz_localize"):
+        return times.tz_localize(None)
+    if hasattr(times, "dt"):
+        return times.dt.replace_time_zone(None)
+    if hasattr(times, "type"):
+        import pyarrow.compute
+
+        return pyarrow.compute.local_timestamp(times)
+    return [time and time.replace(tzinfo=None) for time in times]

@@ -1,7 +1,7 @@
 """The settings that every metric of a classifier has."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from streamfit.statistics.classes import Labels
 class OfClassifier(Metric, abstract=True):
     """`labels` names the columns of a score matrix; one score a row is that of `pos_label`."""
 
-    bigger_is_better = True
+    bigger_is_better = cast(Any, True)
 
     pos_label: int | str = 1
     labels: Sequence[Any] | None = None

@@ -3,6 +3,7 @@
 import dataclasses
 import datetime
 import math
+import numbers
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Literal, NamedTuple
 
@@ -63,7 +64,7 @@ class ScaledError(Metric, abstract=True):
                 raise SettingError("give history= or scale=, not both")
             streamed = type(self)(**self.settings()).update_history(history)
             with np.errstate(all="ignore"):
-                scales = streamed._naive_errors(streamed._reading()[streamed._needs[1]])
+                scales = streamed._naive_errors(streamed._reading()[streamed.statistics()[1]])
             object.__setattr__(self, "scale", scales.item() if len(scales) else math.nan)
         super().__post_init__()
 
@@ -74,6 +75,8 @@ class ScaledError(Metric, abstract=True):
         if self.period is not None:
             object.__setattr__(self, "period", str(self._period))
         if self.series_weights is not None:
+            numeric = all(isinstance(each, numbers.Real) for each in self.series_weights.values())
+            self.require(numeric, "series_weights", "a dict of numbers")
             weights = {_series_key(key): float(value) for key, value in self.series_weights.items()}
             self.require(
                 all(0 <= w < math.inf for w in weights.values()), "series_weights", "0 or more"
@@ -85,7 +88,7 @@ class ScaledError(Metric, abstract=True):
         return None if self.period is None else as_duration(self.period, "period")
 
     def statistics(self) -> Sequence[Statistic[Any, Any]]:
-        errors = ByKey("series", [self._error_sum, WEIGHT], required=False)
+        errors = ByKey("series", [self._error_sum], required=False)
         errors.roles = {**errors.roles, **History.roles}
         if isinstance(self.scale, float):
             return [errors]

@@ -83,10 +83,11 @@ class RowMean(Regression, RunningMean, abstract=True):
                 self.result()
             running, snapshot = self._ledger.running, super()._snapshot()
             if running and running[0][0]:
-                (seen, added), *_, total, weight = running
-                rows = seen // self._ledger.entries_per_row
-                states, committed = snapshot.state.states, self._ledger.state.states
-                if states[ROWS.key].totals(1) - committed[ROWS.key].totals(1) == rows:
-                    states[self.statistics()[0].key].inner.table[0] = total + added, 0
-                    states[WEIGHT.key].table[0] = weight + rows, 0
+                (seen, added), *_, total, _ = running
+                new_rows = Reading(snapshot.state, 1)[ROWS] - Reading(self._ledger.state, 1)[ROWS]
+                if new_rows == seen // self._ledger.entries_per_row:  # no thread has added more
+                    snapshot.state.states[self.statistics()[0].key].inner.table[0] = (
+                        total + added,
+                        0,
+                    )
             return snapshot

@@ -32,7 +32,10 @@ def _ranks(values: Ints | list[Any]) -> Ints:
 
 
 def as_frame(parts: Sequence[Mapping[str, Any]], slots: Ints) -> "pl.DataFrame":
-    """The columns of each part at `slots`. A name that is taken already gains an underscore."""
+    """The columns of each part at `slots`, sorted by the first part's.
+
+    A name that a later part has too gains an underscore.
+    """
     import polars as pl
 
     columns: dict[str, pl.Series] = {}
@@ -41,7 +44,8 @@ def as_frame(parts: Sequence[Mapping[str, Any]], slots: Ints) -> "pl.DataFrame":
             while name in columns:
                 name += "_"
             columns[name] = _series(values, slots)
-    return pl.DataFrame(dict(reversed(columns.items())))
+    frame = pl.DataFrame(dict(reversed(columns.items())))
+    return frame.sort(frame.columns[: len(parts[0])], nulls_last=True) if parts[0] else frame
 
 
 def _series(values: Any, slots: Ints) -> "pl.Series":

@@ -32,7 +32,7 @@ class GroupBy(Composite):
             raise SettingError(
                 'a GroupBy cannot hold another; give several keys: by={"a": ..., "b": ...}'
             )
-        self._groups = ByKey("by", [*self.inner.statistics(), WEIGHT], required=True)
+        self._groups = ByKey("by", self.inner.statistics(), required=True)
         self._start()
 
     def settings(self) -> dict[str, Any]:
@@ -104,5 +104,6 @@ class GroupBy(Composite):
         keys = {name or "key": column for name, column in groups.keys.decode()[1].items()}
         values = {"rows": groups.inner[ROWS].astype(np.int64)}
         return as_frame(
-            [keys, values, self.inner.columns_by_slot(groups.inner)], self._shown(groups)
+            [keys, values, self.inner.columns_by_slot(groups.inner)],
+            np.flatnonzero(groups.inner[WEIGHT] > 0),
         )

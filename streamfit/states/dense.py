@@ -1,7 +1,8 @@
 """States that are one table with a row for each slot."""
 
 import copy
-from typing import ClassVar, Self
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -9,24 +10,42 @@ from streamfit.states.kernels import NO_INTS, Ints, Kernel, Table, TableOut
 from streamfit.states.state import Dump, State, Undo, require, stored_array
 
 
+def grown(table: TableOut, size: int) -> TableOut:
+    """The table with at least `size` rows, each within as few cache lines as it can be."""
+    if size <= len(table):
+        return table
+    count = max(size, len(table) * 2) * table.shape[1]
+    memory = np.zeros(count + 8)
+    start = -memory.ctypes.data % 64 // 8 if count > 256 else 0
+    larger = memory[start : start + count].reshape(-1, table.shape[1])
+    larger[: len(table)] = table
+    return larger
+
+
 class Dense(State):
-    """A row of zeros is an empty slot, so the table can grow ahead of its slots."""
+    """A row of zeros is an empty slot, and so is any slot beyond the table."""
 
     fields: ClassVar[int]
     merge_rows: ClassVar[Kernel[[TableOut, Table, Ints], None]]
 
     def __init__(self) -> None:
-        self.table = np.zeros((1, self.fields))
+        self.table = self._memory = np.zeros((1, self.fields))
 
     def reserve(self, size: int) -> TableOut:
         if size > len(self.table):
-            grown = np.zeros((max(size, len(self.table) * 3 // 2), self.fields))
-            grown[: len(self.table)] = self.table
-            self.table = grown
+            memory = grown(self._memory, size)
+            self.table, self._memory = memory[:size], memory
         return self.table
 
     def rows(self, size: int) -> Table:
         return self.reserve(size)[:size]
+
+    def add_rows(self, slots: Ints, fields: Mapping[int, Any]) -> None:
+        """Merge rows that are 0 but for `fields`."""
+        rows = np.zeros((len(slots), self.fields))
+        for field, values in fields.items():
+            rows[:, field] = values
+        self.merge_rows(self.reserve(int(slots.max()) + 1), rows, slots)
 
     def merge(self, other: Self, slot_map: Ints | None, undo: Undo | None) -> None:
         touched: slice | Ints
@@ -43,7 +62,7 @@ class Dense(State):
 
     def copy(self) -> Self:
         clone = copy.copy(self)
-        clone.table = self.table.copy()
+        clone.table = clone._memory = self.table.copy()
         return clone
 
     def dump(self) -> Dump:
@@ -51,5 +70,5 @@ class Dense(State):
         return {"table": self.table[: used[-1] + 1 if len(used) else 1]}
 
     def restore(self, dump: Dump, size: int) -> None:
-        self.table = stored_array(dump["table"], np.float64, self.fields)
+        self.table = self._memory = stored_array(dump["table"], np.float64, self.fields)
         require(0 < len(self.table) <= max(size, 1), "more rows than slots")

@@ -152,6 +152,9 @@ class Digest(State):
         _, low, high, weight = dump["bins"].T
         require(np.isfinite(dump["bins"]).all() and np.all((low <= high) & (weight >= 0)), "a bin")
         self._waiting_bytes, self._patience = map(int, dump["counters"])
+        require(
+            self._patience >= 0 and bool(self._waiting_bytes) == bool(dump["waiting"]), "a counter"
+        )
         if dump["waiting"] is not None:
             values, weights, slots = chunk = Chunk(**dump["waiting"])
             require(len(values) and np.isfinite(stored_array(values, np.float64)).all(), "a value")

@@ -4,6 +4,7 @@ Numba's own parallel loops are avoided: they do not survive a fork, and their su
 number of threads.
 """
 
+import functools
 import inspect
 import threading
 import zlib
@@ -33,14 +34,19 @@ StridedFloats = Annotated[NDArray[np.float64], _Array("float64", layout="A")]
 Ints = Annotated[NDArray[np.int64], _Array("int64")]
 Flags = Annotated[NDArray[np.bool_], _Array("boolean")]
 Table = Annotated[NDArray[np.float64], _Array("float64", 2)]
+IntTable = Annotated[NDArray[np.int64], _Array("int64", 2)]
 FloatsOut = Annotated[NDArray[np.float64], _Array("float64", readonly=False)]
 IntsOut = Annotated[NDArray[np.int64], _Array("int64", readonly=False)]
 Int32sOut = Annotated[NDArray[np.int32], _Array("int32", readonly=False)]
 TableOut = Annotated[NDArray[np.float64], _Array("float64", 2, readonly=False)]
+IntTableOut = Annotated[NDArray[np.int64], _Array("int64", 2, readonly=False)]
 
 # An empty array stands for an absent one, such as the weights of unweighted rows.
 NO_FLOATS: FloatsOut = np.empty(0)
 NO_INTS: IntsOut = np.empty(0, np.int64)
+
+# Kernels that only more rows than this can reach need not be loaded ahead of a live update.
+BUFFERED_ROWS = 8192
 
 compile_lock = threading.RLock()
 _helpers: dict[Callable[..., Any], bool] = {}  # each with whether Numba knows of it yet
@@ -50,6 +56,21 @@ def helper(function: F) -> F:
     """Let kernels call a function, which keeps strict IEEE arithmetic even in a reordered one."""
     _helpers[function] = False
     return function
+
+
+def prefetch(address: int) -> None:
+    """In a kernel, asks for memory that will soon be needed. Any address is safe."""
+
+
+# Rows between a prefetch and its use. Tables by slot outgrow the cache at some 30,000 groups.
+AHEAD = 24
+
+
+@functools.cache
+def _prepare_numba() -> None:
+    from streamfit.states.prefetch import teach
+
+    teach(prefetch)
 
 
 class Kernel(Generic[P, R]):
@@ -73,6 +94,7 @@ class Kernel(Generic[P, R]):
         import numba
         from numba.extending import register_jitable
 
+        _prepare_numba()
         function = self._function
         called = _helpers_called_by(function)
         for each in called:
@@ -118,7 +140,7 @@ def _numba_type(annotation: Any) -> Any:
     if annotation in scalars:
         return scalars[annotation]
     if get_origin(annotation) is tuple:
-        return types.Tuple([scalars[item] for item in get_args(annotation)])
+        return types.BaseTuple.from_types([_numba_type(item) for item in get_args(annotation)])
     array = get_args(annotation)[-1]
     return types.Array(
         getattr(types, array.dtype), array.dimensions, array.layout, readonly=array.readonly

@@ -9,6 +9,7 @@ import numpy as np
 from streamfit.states.index import Index, number_keys
 from streamfit.states.kernels import NO_INTS, Ints, Kernel
 from streamfit.states.state import Around, ClashError, Dump, S, Undo, require, within
+from streamfit.states.text import Text
 from streamfit.states.vocabulary import Coded, Vocabulary
 
 _LOW_HALF = 2**32 - 1
@@ -32,7 +33,7 @@ class Keys:
         return link.size or len(vocabulary)
 
     def number(
-        self, outer: Ints | None, columns: Mapping[str, Coded], undo: Undo | None = None
+        self, outer: Ints | None, columns: Mapping[str, Coded | Text], undo: Undo | None = None
     ) -> Ints:
         if not self.columns:
             if undo:
@@ -72,8 +73,13 @@ class Keys:
         columns = [column.tolist() for column in self.decode()[1].values()]
         return columns[0] if len(columns) == 1 else list(zip(*columns, strict=True))
 
-    def merge(self, other: "Keys", slot_map: Ints | None, undo: Undo | None) -> Ints:
-        """Take in the keys of `other`, and return where each of its slots goes."""
+    def merge(self, other: "Keys", slot_map: Ints | None, undo: Undo | None) -> Ints | None:
+        """Take in the keys of `other`, and return the slot map for its slots."""
+        if slot_map is None and not self.columns:
+            if undo:
+                undo.keep_attributes(self)
+            self.columns = other.copy().columns
+            return None
         outer, columns = other.decode()
         if slot_map is not None:
             outer = slot_map[outer]

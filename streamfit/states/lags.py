@@ -156,7 +156,7 @@ class Lags(State):
 
     def _add_to_page(self, page: Table, stretches: Table) -> Table:
         joined = self._combine(page, stretches)
-        self.holes += int(joined[:, HOLES].sum() - page[:, HOLES].sum())
+        self.holes += _holes(joined) - _holes(page)
         return joined
 
     def _combine(self, a: Table, b: Table) -> Table:
@@ -189,8 +189,7 @@ class Lags(State):
         stretches = self._pages.records()
         slots = stretches[:, SLOT]
         before = np.flatnonzero(slots[1:] == slots[:-1]) if len(slots) else NO_INTS
-        values = np.concatenate(([0], np.cumsum(stretches[:, VALUES])))
-        begun = values[before + 1] > values[np.searchsorted(slots, slots[before])]
+        begun = _begun(stretches, before + 1)
         fillers = np.zeros((len(before), self._pages.fields))
         fillers[:, SLOT], fillers[:, ONSET], fillers[:, HEAD:] = slots[before], np.inf, np.nan
         fillers[:, START], fillers[:, END] = stretches[before, END], stretches[before + 1, START]
@@ -220,8 +219,20 @@ class Lags(State):
         self._pages = self._pages.restored(stretches, size)
         start, end = stretches[:, START], stretches[:, END]
         require(np.all((start >= -(2.0**53)) & (start + 1 <= end) & (end <= 2.0**53)), "a stretch")
-        self.holes = int(stretches[:, HOLES].sum())
+        self.holes = _holes(stretches)
         require(self.positioned in (True, False) or not len(stretches), "a history's kind")
+
+
+def _begun(stretches: Table, places: Ints) -> Any:
+    """Whether the series of each of these stretches has a value before it."""
+    slots, values = stretches[:, SLOT], np.concatenate(([0], np.cumsum(stretches[:, VALUES])))
+    return values[places] > values[np.searchsorted(slots, slots[places])]
+
+
+def _holes(stretches: Table) -> int:
+    padded = np.flatnonzero(stretches[:, PADDING])
+    late = padded[_begun(stretches, padded)] if len(padded) else padded
+    return int(stretches[:, HOLES].sum() + stretches[late, PADDING].sum())
 
 
 def _order(slots: Ints, positions: Ints | None) -> Ints | None:

@@ -6,8 +6,8 @@ import numpy as np
 
 from streamfit.states.dense import Dense
 from streamfit.states.kernels import (
+    BUFFERED_ROWS,
     NO_FLOATS,
-    NO_INTS,
     Floats,
     Ints,
     Kernel,
@@ -16,6 +16,7 @@ from streamfit.states.kernels import (
     helper,
     reordered_kernel,
 )
+from streamfit.states.runs import Runs
 from streamfit.states.sums import RUN, carried_sum
 
 # The mean is PIVOT + OFFSET: one float cannot hold a small change to a mean of 1e9. REACH is the
@@ -103,11 +104,29 @@ class Moments(Dense):
             rows = np.zeros((-(-len(values) // RUN), self.fields))
             _summarise_runs(values, NO_FLOATS if weights is None else weights, rows)
             _merge(self.table, rows, np.zeros(len(rows), np.int64))
+        elif len(slots) <= BUFFERED_ROWS:
+            self.add_rows(
+                slots, {ROWS: 1, WEIGHT: 1 if weights is None else weights, PIVOT: values}
+            )
         else:
-            rows = np.zeros((len(values), self.fields))
-            rows[:, ROWS], rows[:, PIVOT] = 1, values
-            rows[:, WEIGHT] = 1 if weights is None else weights
-            _merge(self.reserve(size), rows, slots if len(slots) else NO_INTS)
+            runs = Runs([], [], [self], weights is not None)
+            runs.add([values], weights, slots, size)
+            runs.close()
+
+    def add_runs(
+        self,
+        slots: Ints,
+        rows: Floats,
+        weight: Floats,
+        pivot: Floats,
+        first: Floats,
+        second: Floats,
+        reach: Floats,
+    ) -> None:
+        """From the sums of deviations from a pivot: plain, squared, and unweighted absolute."""
+        offset = first / weight
+        fields = {ROWS: rows, WEIGHT: weight, PIVOT: pivot, OFFSET: offset, REACH: reach / rows}
+        self.add_rows(slots, fields | {SQUARES: np.maximum(second - first * offset, 0)})
 
     def spread(self, size: int) -> Spread:
         fields = self.rows(size).T

@@ -101,6 +101,7 @@ class Bundle(State):
 
     def __init__(self, states: dict[str, Any]) -> None:
         self.states = states
+        self.runs: Any = None  # open runs, while a partial absorbs grouped rows
 
     @property
     def kernels(self) -> tuple[Kernel[..., Any], ...]:
@@ -111,6 +112,9 @@ class Bundle(State):
             state.merge(other.states[name], slot_map, undo)
 
     def rest(self) -> None:
+        if self.runs:
+            self.runs.close()
+            self.runs = None
         for state in self.states.values():
             state.rest()
 

@@ -46,12 +46,6 @@ def _scatter(table: TableOut, values: Floats, weights: Floats, slots: Ints) -> N
         table[slot, 0], table[slot, 1] = carried_sum(table[slot, 0], table[slot, 1], value)
 
 
-@Kernel
-def _count(table: TableOut, slots: Ints) -> None:
-    for i in range(len(slots)):
-        table[np.uint64(slots[i]), 0] += 1
-
-
 @reordered_kernel
 def weighted_total(values: Floats, weights: Floats) -> float:
     total = 0.0
@@ -72,17 +66,11 @@ class Sums(Dense):
 
     @property
     def kernels(self) -> tuple[Kernel[..., Any], ...]:
-        return _merge, _scatter, _count, weighted_total
+        return _merge, _scatter, weighted_total
 
-    def add(
-        self, values: Floats | None, weights: Floats | None, slots: Ints | None, size: int
-    ) -> None:
-        """With slots, `values` may be None to count each row as 1."""
+    def add(self, values: Floats, weights: Floats | None, slots: Ints | None, size: int) -> None:
         weights = NO_FLOATS if weights is None else weights
-        if values is None:
-            assert slots is not None
-            _count(self.reserve(size), slots)
-        elif slots is None:
+        if slots is None:
             self.add_total(weighted_total(values, weights))
         else:
             _scatter(self.reserve(size), values, weights, slots)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from streamfit.states.index import Index
 from streamfit.states.kernels import Ints
 from streamfit.states.state import ClashError, Dump, Undo, require
+from streamfit.states.text import Text, TextCodes
 
 # An integer is its own token. Any other value gets one of the lowest 2**32 tokens.
 _FIRST_OTHER = -(2**63)
@@ -61,6 +62,12 @@ class Coded(NamedTuple):
         return values if self.codes is None else [values[code] for code in self.codes.tolist()]
 
 
+def numbered(values: Ints) -> Coded:
+    index = Index()
+    codes = index.number(values)
+    return Coded(index.keys, codes)
+
+
 def kinds_of(values: Ints | list[Any]) -> frozenset[str]:
     if not isinstance(values, list):
         return frozenset(["numbers"] if len(values) else [])
@@ -80,12 +87,17 @@ class Vocabulary:
         self.kinds: frozenset[str] = frozenset()
         self._tokens = Index()
         self._others: dict[Any, int] = {}  # value: token
+        self._texts: dict[tuple[str, int], TextCodes] = {}
 
     def __len__(self) -> int:
         return self._tokens.size
 
-    def encode(self, column: Coded, undo: Undo | None = None) -> Ints:
+    def encode(self, column: Coded | Text, undo: Undo | None = None) -> Ints:
         """The code of each row; new values take the next ones."""
+        if isinstance(column, Text):  # only from a block, so into a partial that needs no undo
+            shape = column.layout, column.words.shape[1]
+            texts = self._texts.get(shape) or self._texts.setdefault(shape, TextCodes(shape[1]))
+            return texts.of(column, lambda values: self._encode(values, None))
         if column.codes is None:
             return self._encode(column.values, undo)
         values, used = column.values, column.used()
@@ -105,14 +117,18 @@ class Vocabulary:
             undo.steps.append(lambda: self._cut_back(*before))
         self.kinds = kinds
         if not isinstance(values, list):
-            if not len(values) or values.min() >= LOWEST_PLAIN:
-                return self._tokens.number(values, undo)
+            size = len(self)
+            codes = self._tokens.number(values, undo)
+            unchecked = values if self._others else self._tokens.keys[size:]
+            if unchecked.min(initial=0) >= LOWEST_PLAIN:
+                return codes
+            self._tokens.cut_back(size)
             values = values.tolist()
-        tokens = list(map(self._others.get, values))
-        if None in tokens:
-            tokens = [
-                self._token(v) if t is None else t for t, v in zip(tokens, values, strict=True)
-            ]
+        others = self._others
+        if kinds == {"text"}:  # the general case, written out for speed
+            tokens = [others.setdefault(value, _FIRST_OTHER + len(others)) for value in values]
+        else:
+            tokens = list(map(self._token, values))
         return self._tokens.number(np.array(tokens, np.int64), undo)
 
     def _token(self, value: Any) -> int:
@@ -140,6 +156,7 @@ class Vocabulary:
     def copy(self) -> Self:
         clone = copy.copy(self)
         clone._tokens, clone._others = self._tokens.copy(), self._others.copy()
+        clone._texts = {}
         return clone
 
     def dump(self) -> Dump:

@@ -43,7 +43,7 @@ class ByKey(Statistic[Keyed[Bundle], KeyedReading]):
     ) -> None:
         self.argument, self.required, self.plan = argument, required, Plan(statistics)
         self.key = f"{argument}[{', '.join(sorted(self.plan.statistics))}]"
-        self.scratch = self.plan.scratch + 2
+        self.scratch = self.plan.scratch + 1
         self.roles = {**self.plan.roles, argument: "key"}
         self.order_matters, self.takes_history = self.plan.order_matters, self.plan.takes_history
 

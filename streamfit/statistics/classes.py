@@ -8,13 +8,13 @@ import numpy as np
 from streamfit.core.block import Block
 from streamfit.core.columns import ClassScores
 from streamfit.core.gate import NOTHING, Admit
-from streamfit.core.keys import as_keys, numbered, plain
+from streamfit.core.keys import as_keys, plain
 from streamfit.core.numbers import Domain, Fault, as_floats, numbers, outside, values_outside
 from streamfit.errors import InputTypeError, InvalidInputError, InvalidRowError
 from streamfit.states.kernels import Flags, Floats, Ints, Kernel
 from streamfit.states.keyed import UNNAMED
 from streamfit.states.labels import BinaryLabels
-from streamfit.states.vocabulary import Coded
+from streamfit.states.vocabulary import Coded, numbered
 
 Label = int | str
 Labels = tuple[Label, ...] | None
@@ -38,8 +38,10 @@ def labels_of(block: Block, argument: str) -> Coded:
     if isinstance(values, list):
         types = set(map(type, values))
         if wrong := types - {int, bool, str, float, type(None)}:
+            row = _rows_where(Coded(values, codes), [type(v) in wrong for v in values]).argmax()
             raise InputTypeError(
-                f"{argument} holds a {wrong.pop().__name__}; labels are ints, bools or strings"
+                f"{argument}, row {block.row_numbers[row]}: a date or time is not a label; "
+                "labels are ints, bools or strings"
             )
         return Coded(
             [int(v) if type(v) is bool else v for v in values] if bool in types else values, codes
@@ -99,26 +101,28 @@ def admit_seen(labels: BinaryLabels) -> Admit:
 
 
 class Matrix(NamedTuple):
-    """A score for each class. With `open_ended`, as from dicts, other classes score 0."""
+    """A score for each class. From dicts, only some are `given` and the others are 0."""
 
     scores: Floats
     labels: list[Any]
-    open_ended: bool
+    open_ended: bool  # whether the true label may be none of them
+    given: Flags | None = None
+
+    @property
+    def classes(self) -> Any:
+        """How many each row scores."""
+        return len(self.labels) if self.given is None else self.given.sum(axis=1)
+
+    def best(self) -> Ints:
+        given = self.given
+        return (self.scores if given is None else np.where(given, self.scores, -np.inf)).argmax(1)
 
 
 def matrix(block: Block, labels: Labels) -> Matrix | None:
     """None where y_pred has one value a row."""
     cells = block.cells["y_pred", UNNAMED]
     if isinstance(cells, ClassScores):
-        named = [plain(label, "y_pred") for label in cells.labels]
-        scores = as_floats(cells.scores, "y_pred", block)
-        if labels is None:
-            return Matrix(scores, [int(v) if type(v) is bool else v for v in named], True)
-        if unknown := set(named) - set(labels):
-            raise InvalidInputError(f"y_pred scores {unknown.pop()!r}, which is not in labels=")
-        ordered = np.zeros((block.rows, len(labels)))
-        ordered[:, [labels.index(label) for label in named]] = scores
-        return Matrix(ordered, list(labels), False)
+        return _from_dicts(cells, labels, block)
     if not isinstance(cells, np.ndarray) or (cells.ndim == 1 and not _holds_lists(cells)):
         return None
     scores = block.get(numbers, "y_pred")
@@ -130,6 +134,20 @@ def matrix(block: Block, labels: Labels) -> Matrix | None:
             "name each column"
         )
     return Matrix(scores, list(labels or range(scores.shape[1])), False)
+
+
+def _from_dicts(cells: ClassScores, labels: Labels, block: Block) -> Matrix:
+    named = [plain(label, "y_pred") for label in cells.labels]
+    named = [int(label) if type(label) is bool else label for label in named]
+    if set(map(type, named)) not in (set(), {int}, {str}):
+        raise InputTypeError(f"y_pred scores {named!r:.200}; labels are all ints or all strings")
+    columns = list(labels or sorted(named))  # so that a tie never depends on the other rows
+    if unknown := set(named) - set(columns):
+        raise InvalidInputError(f"y_pred scores {unknown.pop()!r}, which is not in labels=")
+    scores, given = np.zeros((block.rows, len(columns))), np.zeros((block.rows, len(columns)), bool)
+    places = [columns.index(label) for label in named]
+    scores[:, places], given[:, places] = as_floats(cells.scores, "y_pred", block), cells.given
+    return Matrix(scores, columns, labels is None, given)
 
 
 def _holds_lists(cells: Any) -> bool:
@@ -158,9 +176,9 @@ def bad_scores(block: Block, labels: Labels, domain: Domain) -> Iterator[Fault |
 def _bad_matrix(block: Block, labels: Labels, domain: Domain) -> list[Fault | None]:
     true, columns = block.get(labels_of, "y_true"), block.get(matrix, labels)
     assert columns is not None
-    if not columns.labels:
-        return [Fault("y_pred", np.ones(block.rows, bool), lambda row: "the dict has no scores")]
     faults = [values_outside(columns.scores, "y_pred", domain)]
+    if columns.given is not None and not columns.classes.all():
+        faults.append(Fault("y_pred", columns.classes == 0, lambda row: "the dict has no scores"))
     strangers = block.get(true_columns, labels) < 0
     if columns.open_ended or not strangers.any():
         return faults
@@ -184,9 +202,13 @@ def positive_scores(block: Block, labels: Labels, pos_label: Label) -> Floats | 
     columns = block.get(matrix, labels)
     if columns is None:
         return block.get(numbers, "y_pred")
-    if pos_label in columns.labels and len(columns.labels) <= 2:
-        return np.ascontiguousarray(columns.scores[:, columns.labels.index(pos_label)])
-    return np.zeros(block.rows) if columns.open_ended and len(columns.labels) < 2 else None
+    positive = np.array([label == pos_label for label in columns.labels])
+    others = (
+        columns.given if columns.open_ended else np.ones((1, len(positive)), bool)
+    ) & ~positive  # type: ignore[operator]
+    if others.sum(axis=1).max() > 1:
+        return None
+    return np.ascontiguousarray(columns.scores[:, positive.argmax()]) * positive.any()
 
 
 def not_binary(block: Block, labels: Labels, pos_label: Label, remedy: str) -> InvalidInputError:

@@ -12,8 +12,8 @@ from streamfit.core.statistic import Statistic
 from streamfit.states.kernels import Ints, IntsOut, Kernel
 from streamfit.states.keyed import Keyed
 from streamfit.states.labels import BinaryLabels
-from streamfit.states.state import Bundle
-from streamfit.states.sums import Sums
+from streamfit.states.state import Bundle, Dump, require
+from streamfit.states.sums import Sums, sum_by
 from streamfit.states.vocabulary import Coded, check_one_kind
 from streamfit.statistics.classes import (
     Label,
@@ -43,7 +43,7 @@ def _predicted_labels(block: Block, labels: Labels) -> Coded:
     columns = block.get(matrix, labels)
     if columns is None:
         return block.get(labels_of, "y_pred")
-    return Coded(columns.labels, columns.scores.argmax(axis=1))
+    return Coded(columns.labels, columns.best())
 
 
 def _add_pairs(cells: Keyed[Sums], true: Coded, pred: Coded, block: Block) -> None:
@@ -58,20 +58,31 @@ def _add_pairs(cells: Keyed[Sums], true: Coded, pred: Coded, block: Block) -> No
             _count_pairs(true.codes, pred.codes, width, counts)
         else:
             rows = true.codes if slots is None else slots * shape[1] + true.codes
-            sums = Sums()
-            sums.add(amounts, None, rows * width + pred.codes, possible)
-            counts = sums.totals(possible)
+            places = rows * width + pred.codes
+            counts = np.bincount(places) if amounts is None else sum_by(places, amounts, possible)
         filled = np.flatnonzero(counts)
         slots, true_codes, pred_codes = np.unravel_index(filled, shape)
         true, pred = Coded(true.values, true_codes), Coded(pred.values, pred_codes)
         amounts = counts[filled].astype(np.float64)
     numbers = cells.keys.number(slots, {"y_true": true, "y_pred": pred})
-    cells.inner.add(amounts, None, numbers, len(cells.keys))
+    cells.inner.add(
+        np.ones(block.rows) if amounts is None else amounts, None, numbers, len(cells.keys)
+    )
     check_one_kind(_kinds(cells), "y_pred")
 
 
 def _kinds(cells: Keyed[Sums]) -> frozenset[str]:
     return frozenset().union(*[vocabulary.kinds for vocabulary, _ in cells.keys.columns.values()])
+
+
+class _Cells(Keyed[Sums]):
+    def __init__(self) -> None:
+        super().__init__(None, Sums())
+
+    def restore(self, dump: Dump, size: int) -> None:
+        super().restore(dump, size)
+        require(list(self.keys.columns) in ([], ["y_true", "y_pred"]), "a confusion matrix")
+        require(_kinds(self) in (set(), {"numbers"}, {"text"}), "a label's type")
 
 
 class Confusion(Statistic[Keyed[Sums], PairCounts]):
@@ -81,7 +92,7 @@ class Confusion(Statistic[Keyed[Sums], PairCounts]):
         self.key, self.labels = f"confusion({labels!a})", labels
 
     def new_state(self) -> Keyed[Sums]:
-        return Keyed(None, Sums())
+        return _Cells()
 
     def faults(self, block: Block) -> Iterable[Fault | None]:
         if block.get(matrix, self.labels) is not None:
@@ -138,7 +149,7 @@ class ThresholdConfusion(Statistic[Bundle, PairCounts]):
 
     def new_state(self) -> Bundle:
         labels = BinaryLabels(self.pos_label, _THRESHOLD_REMEDY + " with another average=")
-        return Bundle({"labels": labels, "cells": Keyed(None, Sums())})
+        return Bundle({"labels": labels, "cells": _Cells()})
 
     def faults(self, block: Block) -> Iterable[Fault | None]:
         return bad_scores(block, self.labels, FINITE)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from streamfit.core.block import Block
+from streamfit.core.block import WALL_CLOCK, Block
 from streamfit.core.columns import EXACT_IN_FLOAT, as_array
 from streamfit.core.gate import Gate
 from streamfit.core.keys import as_keys
@@ -29,6 +29,8 @@ class Positions(NamedTuple):
 
 def _positions(block: Block, period: Duration | None) -> Positions:
     cells = block.cells["position", UNNAMED]
+    if period and period.whole_days:  # a day is one period even when the clocks change
+        cells = block.cells.get(("position", WALL_CLOCK), cells)
     if not (isinstance(cells, np.ndarray) and cells.dtype.kind == "M" and cells.ndim == 1):
         coded = as_keys(cells, "position")
         values = coded.values

@@ -44,7 +44,7 @@ def _bad_row_sums(block: Block, labels: Labels) -> Fault | None:
         return None
     sums = np.einsum("ij->i", columns.scores)
     # Allows each probability to be rounded to two decimals, up to a twentieth in all.
-    bad = abs(sums - 1) > min(0.005 * len(columns.labels), 0.05) + 1e-6
+    bad = abs(sums - 1) > np.minimum(0.005 * columns.classes, 0.05) + 1e-6
     if not bad.any():
         return None
     return Fault("y_pred", bad, lambda row: f"the probabilities sum to {sums[row]:.6g}, not 1")

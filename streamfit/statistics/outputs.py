@@ -16,7 +16,7 @@ from streamfit.states.moments import Moments, Spread
 from streamfit.states.ranks import Distribution
 from streamfit.states.state import PerColumn
 from streamfit.states.sums import Sums
-from streamfit.statistics.formulas import Formula, Placed, pairs, placed
+from streamfit.statistics.formulas import Formula, Placed, pairs, placed, target
 from streamfit.statistics.refining import AroundBounds
 
 Inner = TypeVar("Inner", Sums, Moments, Digest)
@@ -30,6 +30,7 @@ class OfFormula(Statistic[PerColumn[Inner], V], Generic[Inner, V]):
 
     def __init__(self, kind: str, formula: Formula) -> None:
         self.key, self.formula = f"{kind}({formula.key})", formula
+        self.scratch -= formula is target  # which is the input itself
 
     @abstractmethod
     def new_inner(self) -> Inner: ...
@@ -49,6 +50,14 @@ class OfFormula(Statistic[PerColumn[Inner], V], Generic[Inner, V]):
 
     def add(self, inner: Inner, block: Block, places: Placed) -> None:
         inner.add(self.formula.values(block), *places)
+
+    def summand(
+        self, state: PerColumn[Inner], block: Block
+    ) -> tuple[Sums | Moments, Floats] | None:
+        if isinstance(state.inner, Digest) or block.get(pairs).width > 1:
+            return None
+        state.with_width(1)
+        return state.inner, self.formula.values(block)
 
     def gate(self, state: PerColumn[Inner]) -> Gate:
         admit = reals(self.formula.domain)

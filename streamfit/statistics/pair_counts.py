@@ -52,7 +52,7 @@ class PairCounts:
             return cls(size, [], NO_INTS, NO_INTS, NO_INTS, NO_FLOATS)
         sides = [columns["y_true"], columns["y_pred"]]
         names = [[negative if v is None else v for v in side.distinct()] for side in sides]
-        labels = sorted({*names[0], *names[1]})
+        labels = sorted({*names[0], *names[1]}, key=lambda label: (type(label).__name__, label))
         true, pred = (_places(n, labels)[side.codes] for n, side in zip(names, sides, strict=True))
         weights = cells.inner.totals(len(slots))
         kept = weights > 0

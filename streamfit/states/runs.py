@@ -1,0 +1,139 @@
+"""Adds grouped rows to several states in one pass.
+
+With many slots, the cost is in reaching each row's slot in memory. So each slot has one open run
+that holds plain sums for all the states side by side. A run closes after so few rows that plain
+sums are accurate, and is then merged into the states.
+"""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from streamfit.states.dense import Dense, grown
+from streamfit.states.kernels import (
+    AHEAD,
+    NO_FLOATS,
+    Floats,
+    FloatsOut,
+    Ints,
+    IntsOut,
+    Kernel,
+    TableOut,
+    prefetch,
+)
+
+_LONGEST = 512.0
+_AT_ONCE = 8192  # closed runs; they fit the cache
+# A run has its rows, then a field for each sum, then these four for each moment. With weights, it
+# ends with its weight and the most that it may take: far more than its first row's would make
+# that row a poor pivot.
+_PIVOT, _FIRST, _SECOND, _REACH = range(4)
+
+
+@functools.cache
+def _scatter(sums: int, moments: int, weighted: bool, far: bool) -> Kernel[..., tuple[int, int]]:
+    """The kernel for one layout, which Numba unrolls. `far` is for runs that outgrow the cache."""
+    weight_field, fields = 1 + sums + 4 * moments, _fields(sums, moments, weighted)
+
+    def scatter(
+        runs: FloatsOut,
+        slots: Ints,
+        values: Any,
+        weights: Floats,
+        closed: TableOut,
+        owners: IntsOut,
+    ) -> tuple[int, int]:
+        count, address = 0, runs.ctypes.data
+        for i in range(len(slots)):
+            if far:
+                ahead = slots[np.uint64(min(i + AHEAD, len(slots) - 1))]
+                prefetch(address + np.uint64(8 * fields * ahead))
+            # The mask changes no slot, but spares Numba the checks for negative indexes.
+            run, weight = (slots[i] & 0xFFFFFFFF) * fields, weights[i] if weighted else 1.0
+            rows = runs[run]
+            heavy = weighted and runs[run + weight_field] + weight > runs[run + weight_field + 1]
+            if rows == 0 or rows == _LONGEST or heavy:
+                if rows:
+                    if count == len(closed):
+                        return i, count
+                    for field in range(fields):
+                        closed[count, field], runs[run + field] = runs[run + field], 0
+                    owners[count], count, rows = slots[i], count + 1, 0.0
+                for m in range(moments):
+                    runs[run + 1 + sums + 4 * m + _PIVOT] = values[sums + m][i]
+                if weighted:
+                    runs[run + weight_field + 1] = weight * _LONGEST
+            for m in range(moments):
+                at = run + 1 + sums + 4 * m
+                deviation = values[sums + m][i] - runs[at + _PIVOT]
+                runs[at + _FIRST] += weight * deviation
+                runs[at + _SECOND] += weight * deviation * deviation
+                runs[at + _REACH] += abs(deviation)
+            for s in range(sums):
+                runs[run + 1 + s] += weight * values[s][i]
+            runs[run] = rows + 1
+            if weighted:
+                runs[run + weight_field] += weight
+        return len(slots), count
+
+    scatter.__name__ += f"_{sums}_{moments}_{weighted}_{far}"
+    scatter.__annotations__["values"] = tuple[(Floats,) * (sums + moments)]  # type: ignore[misc]
+    return Kernel(scatter)
+
+
+def _fields(sums: int, moments: int, weighted: bool) -> int:
+    return -(-(1 + sums + 4 * moments + 2 * weighted) // 4) * 4
+
+
+class Runs:
+    """Feeds `counted` the rows and weight, `summed` one sum each, and `centred` one moment each."""
+
+    def __init__(
+        self,
+        counted: Sequence[Dense],
+        summed: Sequence[Dense],
+        centred: Sequence[Dense],
+        weighted: bool,
+    ) -> None:
+        self._states: Any = counted, summed, centred
+        self._layout = len(summed), len(centred), weighted
+        self._open = np.zeros((0, _fields(*self._layout)))
+        self._closed = np.empty((_AT_ONCE, self._open.shape[1]))
+        self._owners, self._count = np.empty(_AT_ONCE, np.int64), 0
+
+    def add(self, values: Sequence[Floats], weights: Floats | None, slots: Ints, size: int) -> None:
+        """`values` are those of the sums, then those of the moments. No weight may be 0."""
+        self._open, weights = grown(self._open, size), NO_FLOATS if weights is None else weights
+        scatter = _scatter(*self._layout, self._open.nbytes > 1 << 18)
+        while True:
+            closed, owners = self._closed[self._count :], self._owners[self._count :]
+            done, count = scatter(self._open.ravel(), slots, tuple(values), weights, closed, owners)
+            self._count += count
+            if done == len(slots):
+                return
+            self._merge(self._closed, self._owners)
+            values, weights, slots = [each[done:] for each in values], weights[done:], slots[done:]
+            self._count = 0
+
+    def close(self) -> None:
+        if self._count:
+            self._merge(self._closed[: self._count], self._owners[: self._count])
+        slots = np.flatnonzero(self._open[:, 0])
+        for start in range(0, len(slots), _AT_ONCE):
+            some = slots[start : start + _AT_ONCE]
+            self._merge(self._open.take(some, axis=0), some)
+
+    def _merge(self, runs: TableOut, slots: Ints) -> None:
+        (counted, summed, centred), (sums, moments, weighted) = self._states, self._layout
+        rows, at = runs[:, 0], 1 + sums
+        weight = runs[:, at + 4 * moments] if weighted else None
+        for state in counted:
+            state.add_runs(slots, rows, weight)
+        for field, state in enumerate(summed, 1):
+            state.add(runs[:, field].copy(), None, slots, int(slots.max()) + 1)
+        for m, state in enumerate(centred):
+            state.add_runs(
+                slots, rows, rows if weight is None else weight, *runs[:, at + 4 * m :][:, :4].T
+            )
