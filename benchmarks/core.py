@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
 import datasketches
 import duckdb
@@ -15,6 +16,7 @@ import polars_ds
 import pyarrow as pa
 import rapidstats.metrics
 import torch
+import torchmetrics
 from river import metrics as river
 from torchmetrics import functional as tm
 
@@ -38,10 +40,19 @@ def regression():
     error = true - pred
     peers = {
         "torchmetrics": lambda: tm.mean_absolute_error(*tensors),
+        "torchmetrics in batches": lambda: _in_batches(torchmetrics.MeanAbsoluteError(), *tensors),
         "Polars": lambda: frame.select(error.abs().mean()).item(),
-        "Polars streaming": lambda: _streamed(frame, error.abs().mean()),
     }
-    yield Race("MAE", ROWS, lambda: sf.MAE().update(y, p).result(), peers, 2)
+
+    def mae():
+        return sf.MAE().update(y, p).result()
+
+    yield Race("MAE", ROWS, mae, peers, 2)
+    peers = {"Polars streaming": lambda: _streamed(frame, error.abs().mean())}
+    yield Race("MAE, against Polars' streaming engine", ROWS, mae, peers, 2)
+    with ThreadPoolExecutor(2) as pool:
+        own, floor = best_times([mae, lambda: list(pool.map(np.max, (y, p)))])
+    yield Limit("MAE, against only reading both arrays", lambda: own / floor, 1.5, "x")
 
     mse = (error * error).mean()
     eight = [
@@ -59,6 +70,14 @@ def regression():
     )
 
 
+def _in_batches(metric, *tensors):
+    """Batches that fit the cache spare torch its large temporary arrays."""
+    metric.set_dtype(torch.float64)
+    for batch in zip(*[tensor.split(500_000) for tensor in tensors], strict=True):
+        metric.update(*batch)
+    return metric.compute()
+
+
 def _streamed(frame, *expressions):
     return frame.lazy().select(expressions).collect(engine="streaming").row(0)
 
@@ -74,8 +93,12 @@ def labels():
     y, p = class_labels(ROWS, 10)
     tensors = torch.from_numpy(p), torch.from_numpy(y)
     suite = sf.MetricSet([sf.Accuracy(), sf.CohenKappa(), sf.F1(average="macro")])
+    batched = torchmetrics.classification.MulticlassConfusionMatrix
     matrix = tm.classification.multiclass_confusion_matrix
     peers = {
+        "torchmetrics unchecked, in batches": lambda: _three_scores(
+            _in_batches(batched(10, validate_args=False), *tensors)
+        ),
         "np.bincount": lambda: _three_scores(np.bincount(y * 10 + p, minlength=100)),
         "torchmetrics unchecked": lambda: _three_scores(matrix(*tensors, 10, validate_args=False)),
     }

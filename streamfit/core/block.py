@@ -26,6 +26,9 @@ Name = tuple[str, str]
 WALL_CLOCK = "wall clock"  # the column beside zoned positions that holds their local times
 
 
+_NEEDED_FOR = {"by": "a GroupBy", "series": "MASE or RMSSE", "position": "MASE or RMSSE"}
+
+
 class Batch(NamedTuple):
     """Columns of one length. The first is `y_true`, or the `values` of a history."""
 
@@ -35,7 +38,7 @@ class Batch(NamedTuple):
 
     def block(self, start: int, stop: int) -> "Block":
         cells = {name: column.read(start, stop) for name, column in self.columns.items()}
-        return Block(cells, range(start, stop), self.history)
+        return Block(cells, range(start, stop), self)
 
 
 def as_batch(arguments: Mapping[str, Any], roles: Mapping[str, str], history: bool) -> Batch:
@@ -48,10 +51,9 @@ def as_batch(arguments: Mapping[str, Any], roles: Mapping[str, str], history: bo
         if given is None and not essential:
             continue
         if argument not in roles:
-            raise InputTypeError(
-                f"{argument}= is not an argument here; these are {list(roles)}"
-                + "; wrap it in a GroupBy" * (argument == "by")
-            )
+            needs = _NEEDED_FOR.get(argument)
+            remedy = f"it needs {needs}" if needs else "leave it out"
+            raise InputTypeError(f"this accumulator takes no {argument}=; {remedy}")
         named = table_columns(given) if roles[argument] in ("key", "models") else {}
         for name, data in (named or {UNNAMED: given}).items():
             if is_one_value(data):
@@ -87,10 +89,9 @@ def _on_wall_clock(times: Any, rows: int, argument: str) -> Column:
 class Block:
     """Some rows, each in a slot. What is worked out from them is kept for the next statistic."""
 
-    def __init__(
-        self, cells: dict[Name, Cells], row_numbers: range | Ints, history: bool = False
-    ) -> None:
-        self.cells, self.row_numbers, self.history = cells, row_numbers, history
+    def __init__(self, cells: dict[Name, Cells], row_numbers: range | Ints, batch: Batch) -> None:
+        self.cells, self.row_numbers, self.batch = cells, row_numbers, batch
+        self.history = batch.history
         self.rows = len(row_numbers)
         self.slots: Ints | None = None  # None while every row is in slot 0
         self.size = 1  # every slot is below this
@@ -107,7 +108,7 @@ class Block:
         return self.memo[key]
 
     def in_slots(self, slots: Ints | None, size: int) -> "Block":
-        block = Block(self.cells, self.row_numbers, self.history)
+        block = Block(self.cells, self.row_numbers, self.batch)
         block.slots, block.size, block.memo = slots, size, self.memo
         return block
 
@@ -124,6 +125,6 @@ class Block:
         }
         numbers = self.row_numbers
         numbers = np.arange(numbers.start, numbers.stop) if isinstance(numbers, range) else numbers
-        block = Block(cells, numbers[kept], self.history)
+        block = Block(cells, numbers[kept], self.batch)
         block.slots, block.size = None if self.slots is None else self.slots[kept], self.size
         return block

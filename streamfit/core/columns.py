@@ -40,11 +40,19 @@ class Column(NamedTuple):
     data: Any
     convert: Callable[[Any], Cells]
 
+    @property
+    def names(self) -> list[Any]:
+        """The names of a table's columns."""
+        return list(self.data.parts) if isinstance(self.data, _SideBySide) else []
+
     def read(self, start: int, stop: int) -> Cells:
         whole = start == 0 and stop == self.rows
         cells = self.convert(self.data if whole else self.data[start:stop])
-        if isinstance(cells, np.ndarray) and cells.ndim == 2 and cells.shape[1] == 1:
-            return cells[:, 0]
+        if isinstance(cells, np.ndarray):
+            if cells.ndim == 2 and cells.shape[1] == 1:
+                return cells[:, 0]
+            if cells.ndim == 1 and cells.dtype == object:
+                return _from_dicts(cells) or cells
         return cells
 
 
@@ -63,7 +71,7 @@ def repeated(value: Any, rows: int, argument: str) -> Column:
         return Column(rows, 1, range(rows), lambda r: Coded(one.values, np.zeros(len(r), np.int64)))
     if isinstance(one, ClassScores):
         return Column(rows, 1, [value] * rows, _from_list)
-    return as_column(np.broadcast_to(one, rows), argument)
+    return as_column(np.broadcast_to(as_array(one), rows), argument)
 
 
 def _unwrapped(value: Any) -> Any:
@@ -84,16 +92,32 @@ def as_column(data: Any, argument: str) -> Column:
     shape: Any = getattr(data, "shape", None) or (len(data),)
     if len(shape) > 2 or 0 in shape[1:]:
         raise InvalidInputError(f"{argument} has shape {tuple(shape)}; give (n,) or (n, k)")
-    if len(shape) == 1 and convert is not np.asarray and len(data):
-        shape = (len(data), *_row_shape(data, convert))
-    return Column(shape[0], shape[1] if len(shape) > 1 else 1, data, convert)
+    return Column(shape[0], shape[1] if len(shape) > 1 else _row_width(data), data, convert)
 
 
-def _row_shape(data: Any, convert: Callable[[Any], Cells]) -> tuple[int, ...]:
-    nested = "list" in str(getattr(data, "type", "")) or hasattr(data, "explode")
-    if isinstance(data, list | tuple) or nested:
-        return getattr(convert(data[:1]), "shape", ())[1:]
-    return ()
+def _row_width(data: Any) -> int:
+    """The values in a row of lists or dicts, going by the first that is not null."""
+    if type(data) is np.ndarray and data.dtype != object:
+        return 1
+    first = (
+        next((row for row in data[:64] if not _is_missing(row)), None) if _may_nest(data) else None
+    )
+    return (
+        1
+        if first is None or (is_one_value(first) and not isinstance(first, Mapping))
+        else max(len(first), 1)
+    )
+
+
+def _may_nest(data: Any) -> bool:
+    kind = str(getattr(data, "type", None) or getattr(data, "dtype", "list")).lower()
+    return "list" in kind or "array" in kind or kind == "object"
+
+
+def _is_missing(row: Any) -> bool:
+    return (
+        row is None or (isinstance(row, float) and row != row) or not getattr(row, "is_valid", True)
+    )
 
 
 def _sliceable(data: Any, argument: str) -> tuple[Any, Callable[[Any], Cells]]:
@@ -103,7 +127,7 @@ def _sliceable(data: Any, argument: str) -> tuple[Any, Callable[[Any], Cells]]:
         return data, _from_masked
     library = _library(data)
     if library in ("pandas", "polars", "pyarrow") and hasattr(data, "columns"):
-        parts = [as_column(part, argument) for part in table_columns(data).values()]
+        parts = {name: as_column(part, argument) for name, part in table_columns(data).items()}
         return _SideBySide(parts, range(len(data))), _SideBySide.read
     if library == "pandas":
         plain = isinstance(data.dtype, np.dtype)
@@ -134,14 +158,14 @@ def table_columns(data: Any) -> Mapping[Any, Any]:
 
 
 class _SideBySide:
-    def __init__(self, parts: list[Column], rows: range) -> None:
+    def __init__(self, parts: dict[Any, Column], rows: range) -> None:
         self.parts, self.rows, self.shape = parts, rows, (len(rows), len(parts))
 
     def __getitem__(self, rows: slice) -> "_SideBySide":
         return _SideBySide(self.parts, self.rows[rows])
 
     def read(self) -> Cells:
-        cells = [part.read(self.rows.start, self.rows.stop) for part in self.parts]
+        cells = [part.read(self.rows.start, self.rows.stop) for part in self.parts.values()]
         return cells[0] if len(cells) == 1 else np.column_stack(list(map(as_array, cells)))
 
 
@@ -160,13 +184,23 @@ def _objects(values: Sequence[Any]) -> NDArray[np.object_]:
     return np.fromiter(values, object, len(values))
 
 
+def _from_dicts(values: Any) -> ClassScores | None:
+    """None unless every row is a dict or null, which reads as an empty one."""
+    if not isinstance(next((row for row in values if not _is_missing(row)), None), Mapping):
+        return None
+    rows: list[Any] = [{} if _is_missing(row) else row for row in values]
+    if not all(isinstance(row, Mapping) for row in rows):
+        return None
+    labels = list(dict.fromkeys(label for row in rows for label in row))
+    scores = [[row.get(label, 0.0) for label in labels] for row in rows]
+    given = [[label in row for label in labels] for row in rows]
+    return ClassScores(labels, np.array(scores), np.array(given, bool))
+
+
 def _from_list(values: Sequence[Any]) -> Cells:
     first = values[0] if len(values) else 0.0
-    if isinstance(first, Mapping) and all(isinstance(row, Mapping) for row in values):
-        labels = list(dict.fromkeys(label for row in values for label in row))
-        scores = [[row.get(label, 0.0) for label in labels] for row in values]
-        given = [[label in row for label in labels] for row in values]
-        return ClassScores(labels, np.array(scores), np.array(given, bool))
+    if (scores := _from_dicts(values)) is not None:
+        return scores
     if isinstance(first, str):
         return _objects(values)
     try:

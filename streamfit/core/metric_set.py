@@ -90,14 +90,16 @@ class MetricSet(Composite):
         return {name: self[name] for name in self._members}
 
     def __getitem__(self, name: str) -> Accumulator:
+        if name not in self._members:
+            raise KeyError(f"{name!r} is not among the set's metrics, {list(self)}")
         state, skipped = self._snapshot()
         member = self._members[name]._with_settings(on_invalid=self.on_invalid)
         own = {key: state.states[key] for key in member._ledger.plan.statistics}
         member._ledger.adopt(Partial(Bundle(own), skipped))
         return member
 
-    def __contains__(self, name: str) -> bool:
-        return name in self._members
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._members)
 
     @property
     def bigger_is_better(self) -> dict[str, Any]:

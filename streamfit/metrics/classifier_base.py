@@ -20,6 +20,7 @@ class OfClassifier(Metric, abstract=True):
 
     def check_settings(self) -> None:
         super().check_settings()
+        object.__setattr__(self, "pos_label", plain(self.pos_label, "pos_label"))
         if self.labels is not None:
             labels = [plain(label, "labels") for label in self.labels]
             labels = [int(label) if type(label) is bool else label for label in labels]

@@ -138,11 +138,9 @@ class ScaledError(Metric, abstract=True):
     def _has_history(self, reading: Reading) -> bool:
         if isinstance(self.scale, float):
             return False
-        return (
-            self._has_history(reading.source[0])
-            if reading.source
-            else len(reading[self.statistics()[1]].keys) > 0
-        )
+        while (source := reading.source) is not None:
+            reading = source[0]
+        return len(reading[self.statistics()[1]].keys) > 0
 
     def _scales(self, reading: Reading, errors: KeyedReading) -> Floats:
         """Each series' naive error, from the nearest level of grouping that has its history."""
@@ -162,7 +160,7 @@ class ScaledError(Metric, abstract=True):
                     self._naive_errors(history)[places[found]],
                     missing & ~found,
                 )
-            if reading.outer is None:
+            if reading.outer is None or self.scale == "actuals":
                 break
             reading, slots = reading.outer[0], reading.outer[1][slots]
         if len(slots) and not any_history:
@@ -176,7 +174,9 @@ class ScaledError(Metric, abstract=True):
         if self.gaps == "raise" and (gap := history.inner.first_gap()):
             named = ABSENT not in history.keys.columns
             series = f"series {history.keys.tolist()[gap.slot]!r}" if named else "the history"
-            start = self._period.start(gap.start) if self._period else f"position {gap.start}"
+            start = f"period {gap.start}"
+            if self._period:
+                start += f" (as a date, {self._period.start(gap.start)})"
             raise ResultError(
                 f"{series} has a gap of {gap.end - gap.start} period(s) from {start}; give them, "
                 'or set gaps="zero" to count them as 0 or gaps="skip" to leave them out'

@@ -58,7 +58,7 @@ def helper(function: F) -> F:
     return function
 
 
-def prefetch(address: int) -> None:
+def prefetch(address: int | np.uint64) -> None:
     """In a kernel, asks for memory that will soon be needed. Any address is safe."""
 
 

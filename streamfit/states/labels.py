@@ -34,12 +34,11 @@ class BinaryLabels(State):
                 )
             self.seen = seen
 
-    @property
-    def negative(self) -> int | str:
+    def negative(self, expected: Iterable[Any]) -> int | str:
         """The label that is not positive, or a stand-in until it has been seen."""
         pos_label = self.pos_label
         stand_in = f"not {pos_label}" if isinstance(pos_label, str) else int(not pos_label)
-        return next((label for label in self.seen if label != pos_label), stand_in)
+        return next((label for label in (*self.seen, *expected) if label != pos_label), stand_in)
 
     def merge(self, other: Self, slot_map: Ints | None, undo: Undo | None) -> None:
         if undo:

@@ -14,7 +14,8 @@ from streamfit.states.pages import ORDER_KERNELS, SLOT, Pages, moved, order_by_s
 from streamfit.states.state import ClashError, Dump, State, Undo, require
 from streamfit.states.sums import carried_sum
 
-# PADDING counts the NaNs before the first value and HOLES those after it. ONSET is the period of
+# PADDING counts the leading NaNs, VALUES the periods after them, and HOLES those not finite.
+# ONSET is the period of
 # the first value that is not zero. Differences that start before it are summed at LEAD, the others
 # at BODY, each as a count and two sums with their carries. The two buffers follow.
 START, END, VALUES, PADDING, HOLES, ONSET, LEAD, BODY, HEAD = 1, 2, 3, 4, 5, 6, 7, 12, 17
@@ -42,12 +43,12 @@ def _summarise(edges: Ints, values: Floats, season: int, out: TableOut) -> None:
         while padding < len(run) and math.isnan(run[padding]):
             padding += 1
         onset = padding
-        while onset < len(run) and not abs(run[onset]) > 0:
+        while onset < len(run) and not 0 < abs(run[onset]) < math.inf:
             onset += 1
         for value in run:
-            missing += math.isnan(value)
+            missing += not abs(value) < math.inf
         out[k, VALUES], out[k, PADDING], out[k, HOLES] = (
-            len(run) - missing,
+            len(run) - padding,
             padding,
             missing - padding,
         )
@@ -58,7 +59,7 @@ def _summarise(edges: Ints, values: Floats, season: int, out: TableOut) -> None:
             count = absolute = squared = 0.0
             for i in range(start, stop):
                 step = abs(run[i + season] - run[i])
-                if not math.isnan(step):
+                if step < math.inf:
                     count, absolute, squared = count + 1, absolute + step, squared + step * step
             _add_sums(out, k, LEAD if start < onset else BODY, count, absolute, squared)
             start = stop
@@ -85,7 +86,7 @@ def _join(stretches: Table, order: Ints, season: int, append: bool, out: TableOu
         length_a, length_b = int(a[END] - a[START]), int(b[END] - b[START])
         for j in range(max(season - length_a, 0), min(season, length_b)):
             step = abs(b[HEAD + j] - a[tail + j])
-            if not math.isnan(step):
+            if step < math.inf:
                 _add_sums(
                     out, k, LEAD if a[END] - season + j < a[ONSET] else BODY, 1, step, step * step
                 )
@@ -120,7 +121,7 @@ class NaiveErrors(NamedTuple):
 class Lags(State):
     def __init__(self, season: int) -> None:
         self.season = season
-        self.holes = 0  # NaNs after the first value of their series
+        self.holes = 0  # values left out, other than the NaNs that pad a series' start
         self.positioned: bool | None = None  # until the first value
         self._pages = Pages(HEAD + 2 * season)
 

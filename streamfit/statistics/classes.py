@@ -133,6 +133,15 @@ def matrix(block: Block, labels: Labels) -> Matrix | None:
             f"y_pred has {scores.shape[1]} columns but labels= names {len(labels)}; "
             "name each column"
         )
+    names, columns = (
+        list(map(str, each))
+        for each in (block.batch.columns["y_pred", UNNAMED].names, labels or range(scores.shape[1]))
+    )
+    if names != columns and sorted(names) == sorted(columns):
+        raise InvalidInputError(
+            f"y_pred's columns are named {names!r:.200}, but are read in order as the labels "
+            f"{columns!r:.200}; give labels= in the columns' order"
+        )
     return Matrix(scores, list(labels or range(scores.shape[1])), False)
 
 
@@ -205,7 +214,7 @@ def positive_scores(block: Block, labels: Labels, pos_label: Label) -> Floats | 
     positive = np.array([label == pos_label for label in columns.labels])
     others = (
         columns.given if columns.open_ended else np.ones((1, len(positive)), bool)
-    ) & ~positive  # type: ignore[operator]
+    ) & ~positive
     if others.sum(axis=1).max() > 1:
         return None
     return np.ascontiguousarray(columns.scores[:, positive.argmax()]) * positive.any()

@@ -9,12 +9,12 @@ from streamfit.core.block import Block
 from streamfit.core.gate import NOTHING, Admit, Gate, reals
 from streamfit.core.numbers import FINITE, Fault, weights, weighty
 from streamfit.core.statistic import Statistic
-from streamfit.states.kernels import Ints, IntsOut, Kernel
+from streamfit.states.kernels import BUFFERED_ROWS, Floats, Ints, IntsOut, Kernel, prefetch
 from streamfit.states.keyed import Keyed
 from streamfit.states.labels import BinaryLabels
-from streamfit.states.state import Bundle, Dump, require
+from streamfit.states.state import Bundle, ClashError, Dump, require
 from streamfit.states.sums import Sums, sum_by
-from streamfit.states.vocabulary import Coded, check_one_kind
+from streamfit.states.vocabulary import Coded, check_one_kind, kinds_of
 from streamfit.statistics.classes import (
     Label,
     Labels,
@@ -31,6 +31,48 @@ from streamfit.statistics.classes import (
 from streamfit.statistics.pair_counts import PairCounts
 
 _THRESHOLD_REMEDY = "drop threshold= and give labels or a score for each class"
+
+
+_SMALL = 32  # labels below this are counted without first finding their range
+_RUN = 512
+
+
+@Kernel
+def _count_small_pairs(true: Ints, pred: Ints, counts: IntsOut) -> bool:
+    """False, at once, if any label is not small."""
+    cells = np.empty(_RUN, np.uint16)
+    for start in range(0, len(true), _RUN):
+        y, p, bits = true[start : start + _RUN], pred[start : start + _RUN], 0
+        for i in range(len(y)):
+            bits |= y[i] | p[i]
+            cells[i] = y[i] * _SMALL + p[i]
+        if not 0 <= bits < _SMALL:
+            return False
+        ahead = np.uint64(8 * (start + _RUN))
+        for i in range(len(y)):
+            if not i & 7:  # the next run loads while this one is counted
+                prefetch(true.ctypes.data + ahead + np.uint64(8 * i))
+                prefetch(pred.ctypes.data + ahead + np.uint64(8 * i))
+            counts[cells[i]] += 1
+    return True
+
+
+def _small_pairs(block: Block) -> tuple[Coded, Coded, Floats] | None:
+    """The filled cells of a large block of nothing but small whole numbers, which are all valid."""
+    if block.rows <= BUFFERED_ROWS or len(block.cells) > 2:
+        return None
+    sides: Any = list(block.cells.values())
+    if not all(
+        isinstance(side, np.ndarray) and side.ndim == 1 and side.dtype.kind in "ib"
+        for side in sides
+    ):
+        return None
+    counts = np.zeros(_SMALL * _SMALL, np.int64)
+    true, pred = (np.require(side, np.int64, ["C", "A"]) for side in sides)
+    if not _count_small_pairs(true, pred, counts):
+        return None
+    filled = np.flatnonzero(counts)
+    return Coded(filled // _SMALL), Coded(filled % _SMALL), counts[filled].astype(np.float64)
 
 
 @Kernel
@@ -64,10 +106,14 @@ def _add_pairs(cells: Keyed[Sums], true: Coded, pred: Coded, block: Block) -> No
         slots, true_codes, pred_codes = np.unravel_index(filled, shape)
         true, pred = Coded(true.values, true_codes), Coded(pred.values, pred_codes)
         amounts = counts[filled].astype(np.float64)
+    _add_cells(cells, slots, true, pred, np.ones(block.rows) if amounts is None else amounts)
+
+
+def _add_cells(
+    cells: Keyed[Sums], slots: Ints | None, true: Coded, pred: Coded, amounts: Floats
+) -> None:
     numbers = cells.keys.number(slots, {"y_true": true, "y_pred": pred})
-    cells.inner.add(
-        np.ones(block.rows) if amounts is None else amounts, None, numbers, len(cells.keys)
-    )
+    cells.inner.add(amounts, None, numbers, len(cells.keys))
     check_one_kind(_kinds(cells), "y_pred")
 
 
@@ -95,14 +141,22 @@ class Confusion(Statistic[Keyed[Sums], PairCounts]):
         return _Cells()
 
     def faults(self, block: Block) -> Iterable[Fault | None]:
+        if block.get(_small_pairs):
+            return ()
         if block.get(matrix, self.labels) is not None:
             return bad_scores(block, self.labels, FINITE)
         return block.get(bad_labels, "y_true"), block.get(bad_labels, "y_pred")
 
     def absorb(self, state: Keyed[Sums], block: Block) -> None:
-        if (block := weighty(block)).rows:
+        if block.slots is None and (small := block.get(_small_pairs)):
+            _add_cells(state, None, *small)
+        elif (block := weighty(block)).rows:
             pred = block.get(_predicted_labels, self.labels)
             _add_pairs(state, block.get(labels_of, "y_true"), pred, block)
+        if self.labels and not kinds_of([self.labels[0]]) >= _kinds(state):
+            raise ClashError(
+                "y_true", "one of it and labels= is text and the other numbers; make them alike"
+            )
 
     def read(self, state: Keyed[Sums], size: int) -> PairCounts:
         return PairCounts.of(state, size, None)
@@ -127,7 +181,10 @@ class TwoLabels(Statistic[BinaryLabels, None]):
         return BinaryLabels(self.pos_label, 'choose another average=, such as "macro"')
 
     def absorb(self, state: BinaryLabels, block: Block) -> None:
-        if (block := weighty(block)).rows:
+        if small := block.get(_small_pairs):
+            state.add(small[0].distinct(), "y_true")
+            state.add(small[1].distinct(), "y_pred")
+        elif (block := weighty(block)).rows:
             state.add(present(block.get(labels_of, "y_true")), "y_true")
             state.add(present(block.get(_predicted_labels, self.labels)), "y_pred")
 
@@ -166,7 +223,8 @@ class ThresholdConfusion(Statistic[Bundle, PairCounts]):
         _add_pairs(state.states["cells"], true, pred, block)
 
     def read(self, state: Bundle, size: int) -> PairCounts:
-        return PairCounts.of(state.states["cells"], size, state.states["labels"].negative)
+        negative = state.states["labels"].negative(self.labels or ())
+        return PairCounts.of(state.states["cells"], size, negative)
 
     def gate(self, state: Bundle) -> Gate:
         return {"y_true": admit_seen(state.states["labels"]), "y_pred": reals(FINITE)}

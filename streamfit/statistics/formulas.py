@@ -34,6 +34,10 @@ class Pairs(NamedTuple):
 def pairs(block: Block) -> Pairs:
     true, pred = block.get(numbers, "y_true"), block.get(numbers, "y_pred")
     width, pred_width = true.size // block.rows, pred.size // block.rows
+    if width != pred_width and min(width, pred_width) == 1:
+        narrow, wide = (true, pred) if width == 1 else (pred, true)
+        if np.isnan(narrow).all():  # null lists have no width of their own
+            return Pairs(np.full(wide.size, np.nan), wide.ravel(), wide.shape[1])
     if width != pred_width:
         raise InvalidInputError(
             f"y_true has {width} column(s) but y_pred has {pred_width}; give one for each output"

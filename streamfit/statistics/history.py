@@ -90,7 +90,7 @@ class History(Statistic[Keyed[Lags], Keyed[Lags]]):
             return
         values = block.get(single_numbers, "values" if block.history else "y_true")
         if not (values.min() >= -LIMIT and values.max() <= LIMIT):
-            values = np.where(abs(values) <= LIMIT, values, np.nan)
+            values = np.where(abs(values) > LIMIT, np.inf, values)
         periods = block.get(_positions, self.period).periods if block.has("position") else None
         slots = in_key_slots(block, state.keys, "series").slots
         state.inner.add(values, periods, np.zeros(block.rows, np.int64) if slots is None else slots)
