@@ -34,9 +34,9 @@ def small_batches(monkeypatch):
     monkeypatch.setattr(tables, "BATCH_VALUES", 600)
 
 
-def written(method, name):
+def written(method, name, **options):
     def write(folder):
-        getattr(TABLE, method)(str(folder / name))
+        getattr(TABLE, method)(str(folder / name), **options)
         return folder / name
 
     return write
@@ -58,6 +58,7 @@ def hive(folder):
 SOURCES = {
     "csv": written("write_csv", "a[1] *.csv"),
     "parquet": written("write_parquet", "a[1] %20.parquet"),
+    "row groups": written("write_parquet", "a.parquet", row_group_size=60),
     "arrow": written("write_ipc", "a.arrow"),
     "arrow stream": written("write_ipc_stream", "a.arrows"),
     "json lines": written("write_ndjson", "a.jsonl"),
@@ -91,10 +92,19 @@ def test_weighted_groups(kind, tmp_path):
         assert groups.result()[shop] == pytest.approx(expected, rel=1e-12, abs=1e-12)
 
 
-def test_pandas_without_pyarrow(monkeypatch):
-    monkeypatch.setattr(tables, "find_spec", lambda _: None)
-    frame = pd.DataFrame({0: [1.0, 2, 3], 1: pd.array([2, 2, 6], "Int64"), "g": [None, "a", "a"]})
-    assert sf.evaluate(frame, sf.MAE(), y_true=0, y_pred=1, by="g").result() == {None: 1, "a": 1.5}
+@pytest.mark.parametrize(
+    ("keys", "key"),
+    [
+        ([None, "a", "a"], "a"),
+        (pd.Categorical([None, "a", "a"]), "a"),
+        (pd.cut([np.nan, 1, 2], [0, 5]), "(0.0, 5.0]"),
+        (pd.PeriodIndex([None, "2024-01", "2024-01"], freq="M"), "2024-01"),
+        (np.array(["NaT", "2024-01-02", "2024-01-02"], "M8[s]"), datetime.datetime(2024, 1, 2)),
+    ],
+)
+def test_pandas_columns(keys, key):
+    frame = pd.DataFrame({0: [1.0, 2, 3], 1: pd.array([2, 2, 6], "Int64"), "g": keys})
+    assert sf.evaluate(frame, sf.MAE(), y_true=0, y_pred=1, by="g").result() == {None: 1, key: 1.5}
 
 
 def test_hive_keys_have_types_and_mixed_formats_share_keys(tmp_path):
@@ -192,9 +202,9 @@ def workbook(path, **sheets):
 
 def test_a_sheet_as_people_fill_it(tmp_path):
     day = datetime.date(2024, 1, 31)
-    rows = [[], ["Title"], ["Day", " Y", "p"], [day, "2,5", 1.125], [], [day, " 3 ", "2.0"]]
+    rows = [[], ["Title"], ["Day", " Y", "p"], [day, "2,5", 1.125], [], [day, " 3,125 ", 2]]
     path = workbook(tmp_path / "a.xlsx", Notes=[["hello"]], Data=rows)
-    assert sf.evaluate(path, sf.MAE(), **YP, by="day").result() == {"2024-01-31": 1.1875}
+    assert sf.evaluate(path, sf.MAE(), **YP, by="day").result() == {"2024-01-31": 1.25}
 
 
 def test_only_text_cells_can_hold_thousands_points(tmp_path):

@@ -102,6 +102,7 @@ REFUSED = [
     ('{"y": 1, "p": 2}\n\n{"y": 1, "p"\n', "line 3: expected one whole JSON object"),
     ('{"y": 1, "p": 2}\n{"y": 1}\n', "line 2, column 'p': the cell is empty"),
     ('{"y": 1, "p": 2}\n{"y": "x", "p": 2}\n', "line 2, column 'y': 'x' is not a number"),
+    ('// made today\n{"y": 1, "p": 2}\n', "line 1: expected one whole JSON object"),
     ('{"y": 1, "q": 2}\n', "no column 'p'; its columns are 'y', 'q'"),
     ('[\n{"y": 1, "p": 2},\n{"y": 1, "p": 2}\n]', "line 1: expected one whole JSON object"),
     ('{"y": 1, "p": 2, "z": ' + "[" * 10**5 + "]" * 10**5 + "}", "line 1: expected one"),
@@ -170,9 +171,10 @@ def test_labels_have_one_type(read, rows, labels, accuracy):
     assert (list(result["confusion_matrix"].labels), result["accuracy"]) == (labels, accuracy)
 
 
-def test_na_is_a_label_only_when_told(read):
-    content = "y,p\nEU,EU\nNA,EU\n"
-    with pytest.raises(InvalidInputError, match="line 3, column 'y': 'NA' is a missing value"):
+@pytest.mark.parametrize(("label", "message"), [("NA", "missing value"), ("eu", "letter case")])
+def test_a_doubtful_label_is_a_class_only_when_told(read, label, message):
+    content = f"y,p\nEU,EU\n{label},EU\n"
+    with pytest.raises(InvalidInputError, match=f"line 3, column 'y': .*{message}"):
         read(content, sf.Accuracy())
     assert read(content, sf.Accuracy(), text_labels=True).result() == 0.5
 

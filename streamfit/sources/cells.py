@@ -29,6 +29,7 @@ class Cells:
         self._origin: str | None = None
         self._numeric_labels_counted = False
         self._labels_are_text = False
+        self._spellings: dict[str, str] = {}
         # A text label among numbers, as a message names it. It may be a slip, not a class.
         self.odd_label: str | None = None
 
@@ -86,7 +87,7 @@ class Cells:
                     f"{self.odd_label}, but the labels before it were read as numbers; "
                     "pass text_labels=True to read them all as text"
                 )
-        return {name: _text_labels(batch.frame[name]) for name in names}
+        return {name: self._text_labels(batch, name) for name in names}
 
     def _numeric_labels(self, batch: Batch, name: str) -> pl.Series:
         """The labels as numbers, unless this finds that they are text."""
@@ -110,15 +111,25 @@ class Cells:
             numbers = spelled.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
         return cells.replace_strict(distinct, numbers, default=None, return_dtype=numbers.dtype)
 
+    def _text_labels(self, batch: Batch, name: str) -> pl.Series:
+        cells = batch.frame[name]
+        distinct = cells.drop_nulls().unique(maintain_order=True)
+        # pandas writes a column of whole numbers as 1.0 if it has a gap.
+        labels = _tidy(distinct).str.replace(r"^(-?\d+)\.0$", "$1")
+        labels = labels.set(labels.str.contains(_NO_TEXT_LABEL).fill_null(True), None)
+        for index, label in enumerate(labels):
+            if label and (other := self._spellings.setdefault(label.casefold(), label)) != label:
+                raise batch.error(
+                    cells.index_of(distinct[index]) or 0,
+                    f"the labels {quoted(label)} and {quoted(other)} differ only in letter case; "
+                    "correct one, or pass text_labels=True if they are two classes",
+                    name,
+                )
+        return cells.replace_strict(distinct, labels, default=None, return_dtype=pl.String)
+
 
 def _tidy(cells: pl.Series) -> pl.Series:
     """Text without the differences that nobody can see. An empty cell is null."""
     if not cells.str.contains(r"[^ -~]|^ | $|^$").any():
         return cells
     return cells.str.strip_chars().str.normalize("NFC").replace("", None)
-
-
-def _text_labels(cells: pl.Series) -> pl.Series:
-    # pandas writes a column of whole numbers as 1.0 if it has a gap.
-    labels = _tidy(cells).str.replace(r"^(-?\d+)\.0$", "$1")
-    return labels.set(labels.str.contains(_NO_TEXT_LABEL).fill_null(True), None)

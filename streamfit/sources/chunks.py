@@ -2,11 +2,8 @@
 
 import codecs
 import io
-import os
 import re
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -14,13 +11,14 @@ from typing import BinaryIO
 
 import numpy as np
 
+from streamfit.core.threads import thread_count
 from streamfit.errors import InvalidInputError
+from streamfit.sources.ahead import map_ahead
 from streamfit.sources.batch import Batch
 
 CHUNK_BYTES = 4 << 20
 LONGEST_LINE = 64 << 20
-# Spare threads keep the cores busy while others wait on Polars; the cap keeps memory bounded.
-THREADS = min((os.cpu_count() or 1) + 3, 8)
+MOST_THREADS = 8
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -99,24 +97,15 @@ def parse_in_order(
 
     `parse` gives a batch whose places count from 0, and the number of lines in the chunk.
     """
-
-    def started(pool: ThreadPoolExecutor) -> Iterator[Future[tuple[Batch, int]]]:
-        queue: deque[Future[tuple[Batch, int]]] = deque()
-        for chunk in filter(None, chunks):
-            queue.append(pool.submit(parse, chunk))
-            if len(queue) > THREADS:
-                yield queue.popleft()
-        yield from queue
-
-    with ThreadPoolExecutor(THREADS) as pool:
-        for future in started(pool):
-            try:
-                batch, lines = future.result()
-            except LineError as error:
-                number, reason = error.args
-                raise InvalidInputError(f"{origin}, line {line + number}: {reason}") from None
+    # Spare threads keep the cores busy while others wait on Polars.
+    threads = min(thread_count() + 3, MOST_THREADS)
+    try:
+        for batch, lines in map_ahead(parse, filter(None, chunks), threads):
             everything = range(line, line + lines)
             places = everything if len(batch) == lines else [line + n for n in batch.places]
             broken = {line + number: why for number, why in batch.broken.items()}
             yield replace(batch, places=places, unit="line", broken=broken)
             line += lines
+    except LineError as error:
+        number, reason = error.args
+        raise InvalidInputError(f"{origin}, line {line + number}: {reason}") from None

@@ -110,15 +110,15 @@ class _Layout:
                 chunk, has_header=False, separator=self.separator, quote_char=quote, schema=schema
             )
             with suppress(pl.exceptions.PolarsError):
-                return scan.select(**{name: str(i) for name, i in self.indices.items()}).collect()
+                return scan.select(pl.nth(i).alias(n) for n, i in self.indices.items()).collect()
         return None
 
     def _may_hold_other_rows(self, frame: pl.DataFrame) -> bool:
         """Whether some row is blank, or the header again, as far as the wanted columns show."""
         if any(column.dtype.is_float() and not column.has_nulls() for column in frame):
             return False
-        cells = {name: pl.col(name).cast(pl.String).str.strip_chars() for name in frame.columns}
-        unlike_data = (cell.is_in(["", self.headings[name]]) for name, cell in cells.items())
+        cells = (pl.nth(i).cast(pl.String).str.strip_chars() for i in range(frame.width))
+        unlike_data = (c.is_in(["", h]) for c, h in zip(cells, self.headings.values(), strict=True))
         return frame.select(pl.all_horizontal(unlike_data).fill_null(True).any()).item()
 
     def _parse_by_row(self, chunk: bytes) -> tuple[Batch, int]:

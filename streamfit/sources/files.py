@@ -16,14 +16,13 @@ from typing import BinaryIO, cast
 import polars as pl
 
 from streamfit.errors import InvalidInputError
-from streamfit.sources.batch import Batch, first_line
+from streamfit.sources.batch import Batch
 from streamfit.sources.chunks import utf8_blocks, whole_lines, wrong_encoding
 from streamfit.sources.columns import Columns, folded
 from streamfit.sources.delimited import read_delimited
 from streamfit.sources.json_lines import read_json_lines
 from streamfit.sources.margins import without_margins
 from streamfit.sources.options import ReadOptions
-from streamfit.sources.tables import read_tables
 from streamfit.sources.workbook import read_workbook
 
 STANDARD_INPUT = Path("-")
@@ -73,28 +72,17 @@ class File:
         if self.format == "xlsx":
             sheet = read_workbook(self.path, columns, options)
             batches = without_margins(sheet, columns.numbers, options)
+        elif self.typed:
+            from streamfit.sources.columnar import read_columnar  # text need not wait for pyarrow
+
+            batches = read_columnar(self.path, self.format, columns)
         else:
-            batches = self._read_typed(columns) if self.typed else self._read_text(columns, options)
+            batches = self._read_text(columns, options)
         for batch in batches:
             if absent := in_path.difference(batch.frame.columns):
-                constants = {name: self.partitions[folded(name)] for name in absent}
-                batch = replace(batch, frame=batch.frame.with_columns(**constants))
+                constants = [self.partitions[folded(name)].alias(name) for name in absent]
+                batch = replace(batch, frame=batch.frame.with_columns(constants))
             yield batch
-
-    def _read_typed(self, columns: Columns) -> Iterator[Batch]:
-        try:
-            if self.format == "Arrow stream":
-                with self.path.open("rb") as stream:
-                    yield from read_tables([_arrow_stream(stream)], str(self), columns, first=1)
-                return
-            scan = pl.scan_parquet if self.format == "Parquet" else pl.scan_ipc
-            table = scan(self.path.absolute(), glob=False, hive_partitioning=False)
-            rows = table.select(pl.len()).collect().item()
-            yield from read_tables([table], str(self), columns, first=1, total=rows)
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-            raise InvalidInputError(
-                f"{self} is a truncated or damaged {self.format} file: {first_line(error)}"
-            ) from None
 
     def _read_text(self, columns: Columns, options: ReadOptions) -> Iterator[Batch]:
         piped = self.path == STANDARD_INPUT
@@ -120,20 +108,10 @@ def _parse_text(
 ) -> Iterator[Batch]:
     blocks = utf8_blocks(stream, options.encoding)
     first = next(blocks, b"")
-    is_json = bool(re.match(rb'\s*(\[\s*)?\{\s*["}]', first))
+    # An array, or objects under a comment, go to the reader that can say what is wrong.
+    is_json = bool(re.match(rb'([^\n"]*\n)?\s*(\[\s*)?\{\s*("[^"]|})', first[:4096]))
     chunks = whole_lines(chain([first], blocks), origin, quoted_breaks=not is_json)
     if is_json:
         return read_json_lines(chunks, origin, columns)
     batches = read_delimited(chunks, origin, columns, options)
     return without_margins(batches, columns.numbers, options)
-
-
-def _arrow_stream(stream: BinaryIO) -> object:
-    # Polars reads this format only whole.
-    try:
-        from pyarrow import ipc
-    except ImportError:
-        raise InvalidInputError(
-            f"to read the Arrow stream {stream.name}, install pyarrow"
-        ) from None
-    return ipc.open_stream(stream)

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from streamfit.errors import InvalidInputError, InvalidRowError
+from streamfit.errors import InputTypeError, InvalidInputError, InvalidRowError
 from streamfit.sources.batch import SKIP_REMEDY, Batch, quoted
 from streamfit.sources.cells import Cells
 from streamfit.sources.columns import Columns
@@ -24,6 +24,8 @@ def fold(
             message = _located(error, batch, values)
             cause = f" ({cells.odd_label}, so all labels are)" if cells.odd_label else ""
             raise InvalidInputError(message + cause) from None
+        except InputTypeError as error:
+            raise InputTypeError(f"{batch.origin}: {error}") from None
         rows += len(batch)
     return rows
 
@@ -44,5 +46,7 @@ def _located(
     if error.skippable and (absent := [n for n in names if named[n][error.row] is None]):
         cell = batch.frame[absent[0]][error.row]
         names = absent[:1]
-        reason = f"{quoted(cell)} is a missing value" if cell else "the cell is empty"
+        # A workbook's errors, such as #DIV/0!, arrive as null.
+        error_too = " or an error" if not batch.typed and batch.unit == "row" else ""
+        reason = f"{quoted(cell)} is a missing value" if cell else f"the cell is empty{error_too}"
     return f"{batch.where(error.row, *names)}: {reason}{SKIP_REMEDY * error.skippable}"

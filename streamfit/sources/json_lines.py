@@ -48,7 +48,8 @@ class _Layout:
         lines = chunk.count(b"\n")
         with suppress(pl.exceptions.PolarsError):
             schema = {self.keys[name]: dtype for name, dtype in self.schema.items()}
-            frame = pl.read_ndjson(chunk, schema=schema).select(**self.keys)
+            frame = pl.read_ndjson(chunk, schema=schema)
+            frame = pl.DataFrame({name: frame[key] for name, key in self.keys.items()})
             if frame.height == lines and not self._respelled(frame, chunk):
                 return Batch(frame, self.origin, range(lines)), lines
         return self._parse_by_row(chunk)

@@ -42,7 +42,9 @@ class NumberReader:
             return numbers
         forms = {name: _forms(batch.frame[name]) for name in names}
         for form in forms.values():
-            self._marks_seen.update(mark for mark in ".," if (form[mark] & ~form["either"]).any())
+            # A workbook's true numbers come with an exponent, and say nothing of its text.
+            telling = ~form["either"] & ~form["cell"].str.contains("e", literal=True)
+            self._marks_seen.update(mark for mark in ".," if (form[mark] & telling).any())
         return {name: self._convert(batch, name, form) for name, form in forms.items()}
 
     def _point_is_decimal(self, batch: Batch) -> bool:

@@ -6,7 +6,7 @@ Asked for some columns only, Polars misreads a row with a field too many or too 
 from typing import Any
 
 import numpy as np
-from llvmlite import ir  # type: ignore[import-untyped]
+from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
-from streamfit.errors import SettingError
+from streamfit.errors import InputTypeError, SettingError
 from streamfit.sources.batch import Batch
 from streamfit.sources.columns import Columns
 from streamfit.sources.files import File
@@ -32,6 +32,8 @@ class Source:
         self._first_pass: Iterator[Any] | None = chain(first, rest)
         if first and _is_path(first[0]):
             listed = list(self._first_pass)
+            if not all(map(_is_path, listed)):
+                raise InputTypeError(f"{name} mixes paths with other things; evaluate them in turn")
             groups = [expand(path) for path in listed]
             self.files = with_partitions(list(chain.from_iterable(groups)))
             self.name = str(self.files[0]) if len(self.files) == 1 else name

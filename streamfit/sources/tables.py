@@ -1,8 +1,7 @@
-"""Tables whose columns have types: data frames, Arrow data, DuckDB relations, Parquet scans."""
+"""Tables whose columns have types: data frames, Arrow data and DuckDB relations."""
 
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sized
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,7 @@ BATCH_VALUES = 1 << 21
 def is_table(source: object) -> bool:
     return (
         isinstance(source, pl.LazyFrame | Mapping)
-        or hasattr(source, "__arrow_c_stream__")
+        or (hasattr(source, "__arrow_c_stream__") and not hasattr(source, "dtype"))
         or _is_instance(source, "pandas", "DataFrame")
     )
 
@@ -29,16 +28,22 @@ def _is_instance(source: object, module: str, name: str) -> bool:
 
 
 def read_tables(
-    tables: Iterable[Any], origin: str, columns: Columns, first: int = 0, total: int | None = None
+    tables: Iterable[Any], origin: str, columns: Columns, total: int | None
 ) -> Iterator[Batch]:
-    """The tables' rows, one after another and numbered from `first`."""
+    frames = (frame for table in tables for frame in _frames(table, origin, columns))
+    return numbered(frames, origin, first=0, total=total)
+
+
+def numbered(
+    frames: Iterable[pl.DataFrame], origin: str, first: int, total: int | None = None
+) -> Iterator[Batch]:
     row = first
-    for table in tables:
-        for frame in _frames(table, origin, columns):
-            places = range(row, row + frame.height)
-            row = places.stop
-            done = (row - first) / total if total else None
-            yield Batch(frame, origin, places, typed=True, done=done)
+    for frame in frames:
+        places = range(row, row + frame.height)
+        row = places.stop
+        yield Batch(
+            frame, origin, places, typed=True, done=(row - first) / total if total else None
+        )
 
 
 def height(table: object) -> int | None:
@@ -61,14 +66,31 @@ def _frames(table: Any, origin: str, columns: Columns) -> Iterator[pl.DataFrame]
     if _is_relation(table):
         needed = set(columns.locate(table.columns, origin).values())
         table = table.project(", ".join(f"#{index + 1}" for index in sorted(needed)))
-    streamed = not isinstance(table, pl.LazyFrame | pl.DataFrame)
-    table = pl.scan_arrow_c_stream(table) if streamed else table
+    if not isinstance(table, pl.LazyFrame | pl.DataFrame):
+        from pyarrow import RecordBatchReader
+
+        reader = RecordBatchReader.from_stream(table)
+        return arrow_frames(reader, columns.locate(reader.schema.names, origin))
     indices = columns.locate(table.collect_schema().names(), origin)
-    table = table.select(**{name: pl.nth(index) for name, index in indices.items()})
+    table = table.select(pl.nth(index).alias(name) for name, index in indices.items())
     size = _batch_rows(table.collect_schema())
     if isinstance(table, pl.DataFrame):
         return table.iter_slices(size)
     return table.collect_batches(chunk_size=size)
+
+
+def arrow_frames(batches: Iterable[Any], indices: Mapping[str, int]) -> Iterator[pl.DataFrame]:
+    """The wanted columns of Arrow record batches. Small ones are joined, and large ones cut."""
+    held: list[pl.DataFrame] = []
+    rows = 0
+    for batch in batches:
+        held.append(pl.DataFrame({name: batch.column(index) for name, index in indices.items()}))
+        rows, size = rows + batch.num_rows, _batch_rows(held[0].schema)
+        if 2 * rows > size:
+            yield from pl.concat(held).iter_slices(size)
+            held, rows = [], 0
+    if held:
+        yield pl.concat(held)
 
 
 def _batch_rows(schema: pl.Schema) -> int:
@@ -92,11 +114,16 @@ def _converted(table: Any, origin: str, columns: Columns) -> Iterator[pl.DataFra
 
 def _series(values: Any) -> Any:
     if _is_instance(values, "pandas", "Series"):
-        if isinstance(values.dtype, np.dtype) and values.dtype != object:
+        if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf":
             return values.to_numpy()
-        if find_spec("pyarrow"):
-            return values
-        return values.astype(object).where(values.notna(), None).tolist()
+        # Polars would give a period's ordinal, and the bins of `pandas.cut` as structs.
+        if _is_instance(values.dtype, "pandas", "PeriodDtype") or _is_binned(values):
+            values = values.astype("string")
+        return values
     if isinstance(values, list):
         return values if str in set(map(type, values)) else pl.Series(values, strict=False)
-    return np.asarray(values) if _is_instance(values, "torch", "Tensor") else values
+    return values.numpy(force=True) if _is_instance(values, "torch", "Tensor") else values
+
+
+def _is_binned(values: Any) -> bool:
+    return _is_instance(getattr(values.dtype, "categories", None), "pandas", "IntervalIndex")

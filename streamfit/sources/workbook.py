@@ -108,8 +108,8 @@ def _read_sheet(
         # The text "1.234" loads as a float, but only a true number loads as a boolean.
         genuine = _load(book, sheet, "boolean") if commas else floats
         for name in numbers:
-            # A fourth decimal keeps a number from being taken for one with a thousands point.
-            exact = floats[:, indices[name]].cast(pl.String).str.replace(r"\.\d{3}$", "${0}0")
+            # With an exponent, a number cannot be taken for one with thousands marks.
+            exact = floats[:, indices[name]].cast(pl.String).str.replace(r"^[^e]*\d$", "${0}e0")
             known = genuine[:, indices[name]].is_not_null()
             frame = frame.with_columns(exact.zip_with(known, frame[name]).alias(name))
     filled = cells.select(pl.any_horizontal(pl.all().str.strip_chars() != "")).to_series()
