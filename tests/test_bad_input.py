@@ -1,6 +1,7 @@
 """Bad input raises from its own call, names the argument and row, and changes nothing."""
 
 import datetime
+import functools
 import math
 
 import numpy as np
@@ -19,6 +20,7 @@ SKIPPABLE = {
     "null": (sf.R2(), NUMBERS, (1.0, None), "y_pred.*null"),
     "infinity": (sf.MedAE(), NUMBERS, (1.0, -INF), "y_pred.*not finite"),
     "too large to square": (sf.MSE(), NUMBERS, (1e101, 1.0), "y_true.*limit"),
+    "too large, though right": (sf.MAE(), NUMBERS, (1e101, 1e101), "y_true.*limit"),
     "too large for a float": (sf.MAE(), NUMBERS, (10**400, 1), "y_true"),
     "negative weight": (sf.MAE(), NUMBERS, (1.0, 1.0, -1.0), "sample_weight"),
     "NaN weight": (sf.Accuracy(), BINARY, (1, 1, NAN), "sample_weight.*NaN"),
@@ -122,6 +124,11 @@ BAD_CALLS = {
     "outputs for a series": (sf.MASE, (np.ones((2, 2)), np.ones((2, 2))), "y_true has 2 col"),
     "one-hot targets": (sf.Accuracy, (np.eye(2), np.eye(2)), "y_true has 2 columns"),
     "text without pos_label": (sf.F1, (["a", "b"], ["a", "b"]), "pos_label="),
+    "labels= of another kind": (
+        functools.partial(sf.F1, average="macro", labels=[0, 1]),
+        (["0", "1"], ["0", "1"]),
+        "labels=|mixed",
+    ),
     "two labels but not 1": (sf.AUC, ([0, 2], [0.1, 0.2]), "pos_label="),
     "text without labels": (sf.CrossEntropy, (["a"], [[0.5, 0.5]]), "labels="),
 }

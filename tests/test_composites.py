@@ -62,6 +62,10 @@ def test_members_are_copied_in_and_out():
     assert (suite.result(), mae.result()) == ({"error": 1}, 5)
 
 
+def test_a_set_iterates_over_its_names():
+    assert list(sf.MetricSet([sf.MAE(), sf.R2()])) == ["mae", "r2"]
+
+
 def test_sets_and_groups_nest():
     inner = sf.MetricSet([sf.MAE(), sf.MedAE()])
     suite = sf.MetricSet({"all": inner, "each": sf.GroupBy(inner)}, on_invalid="skip")

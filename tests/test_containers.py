@@ -108,8 +108,10 @@ MATRICES = {
     "arrow lists": lambda v: pa.array([v[-1], *v])[1:],
     "arrow fixed lists": lambda v: pa.array([v[-1], *v], pa.list_(pa.float64(), 3))[1:],
     "tensor": _tensor,
-    "dicts": lambda v: [dict(enumerate(row)) for row in v],
+    "dicts": lambda v: [row and dict(enumerate(row)) for row in v],
+    "pandas dicts": lambda v: pd.Series(MATRICES["dicts"](v)),
 }
+NULLABLE = "lists", "List", "Array", "dicts"
 
 
 def each_of(containers):
@@ -148,6 +150,25 @@ def test_floats_and_booleans(contain):
 def test_text_as_labels_and_keys(contain):
     y, p = ["07", "7", "고양이", ""], ["7", "7", "고양이", "07"]
     assert_as_lists(grouped(sf.ConfusionMatrix()), contain, y_true=y, y_pred=p, by=p)
+
+
+@each_of(ANY_VALUES | TEXT_WITH_NULLS)
+def test_many_text_keys_of_every_length_stay_apart(contain, rng):
+    names = [stem * n + end for stem in "aé고" for n in range(35) for end in ("", "b", " ")]
+    keys = rng.choice(names, 6000).tolist()
+    groups = sf.GroupBy(sf.Accuracy()).update(contain(keys), keys, by=contain(keys))
+    groups.update(keys[0], keys[0], by=contain(keys[:1]))
+    assert (groups.group_rows(), groups.total()) == (collections.Counter([*keys, keys[0]]), 1)
+
+
+@each_of(WITH_NULLS | TEXT_WITH_NULLS)
+def test_nulls_among_many_text_keys(contain):
+    groups = sf.GroupBy(sf.MAE()).update(*np.ones((2, 6000)), by=contain(["", None, "a"] * 2000))
+    assert groups.group_rows() == {"": 2000, "a": 2000, None: 2000}
+
+
+def test_a_null_row_of_outputs_is_skipped_even_alone():
+    assert sf.MAE(on_invalid="skip").update([None], [[1, 2]]).skipped == 1
 
 
 def _assert_nulls_are_found(contain, values):
@@ -216,7 +237,7 @@ def test_matrices_of_probabilities(contain):
     assert_close(suite.fresh().update(y, contain(p)).result(), suite.update(y, p).result())
 
 
-@each_of({"list": list} | {k: v for k, v in MATRICES.items() if "lists" in k or k == "polars List"})
+@each_of({"list": list} | {k: v for k, v in MATRICES.items() if k.endswith(NULLABLE)})
 def test_a_null_row_of_a_list_column_is_invalid(contain):
     p = contain([None, [0.5, 0.25, 0.25], None, [0.25, 0.25, 0.5]])
     loss = sf.CrossEntropy(on_invalid="skip").update([0, 0, 0, 2], p)

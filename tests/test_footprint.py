@@ -46,6 +46,10 @@ WORK = {
     "grouped scores": (sf.GroupBy(SCORES), lambda r: [_labels(r, 2), _floats(r)]),
     "text labels": (sf.F1(average="macro"), lambda r: [_text(r), _text(r)]),
     "class scores": (sf.Accuracy(), lambda r: [_labels(r, 500, 20_000), _floats(r, 20_000, 500)]),
+    "arrays in a column": (
+        sf.Accuracy(),
+        lambda r: [_labels(r, 500, 20_000), pd.Series([r.random(500)] * 20_000)],
+    ),
     "skipped rows": (sf.MSLE(on_invalid="skip"), lambda r: [_floats(r) - 1.5, _floats(r)]),
     "series": (sf.RMSSE(7, scale="actuals"), lambda r: [_floats(r), _floats(r)]),
 }

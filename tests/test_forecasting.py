@@ -287,6 +287,11 @@ def test_a_history_for_each_group_is_never_pooled():
     assert (groups.result(), groups.total()) == ({"a": 2, "b": 1}, 1.5)
 
 
+def test_each_group_lags_its_own_actuals():
+    groups = sf.GroupBy(sf.MASE(scale="actuals")).update([1, 2, 5, 4], [0] * 4, by=[1, 2, 1, 2])
+    assert (groups.result(), groups.total()) == ({1: 0.75, 2: 1.5}, 1.125)
+
+
 def test_a_member_with_history_is_refused_by_a_set():
     with pytest.raises(sf.SettingError, match="holds data"):
         sf.MetricSet([sf.MASE().update_history([1, 2])])

@@ -158,3 +158,14 @@ def test_the_area_under_an_averaged_curve_is_the_averaged_auc(average, rng):
     y, p = rng.integers(0, 3, 60), rng.integers(0, 6, (60, 3))
     curve = sf.ROCCurve(average=average).update(y, p).result()
     assert_close(np.trapezoid(curve.tpr, curve.fpr), sf.AUC(average=average).update(y, p).result())
+
+
+def test_columns_named_after_the_labels_are_not_read_in_another_order():
+    loss = sf.CrossEntropy(labels=["a", "b"]).update(["a"], pd.DataFrame({"b": [0.1], "a": [0.9]}))
+    assert_close(loss.result(), -math.log(0.9))
+
+
+def test_labels_name_the_negative_class_before_it_is_seen():
+    matrix = sf.ConfusionMatrix(threshold=0.5, pos_label="spam", labels=["ham", "spam"])
+    expected = {"labels": ["ham", "spam"], "counts": [[0, 0], [1, 0]]}
+    assert_close(matrix.update("spam", [0.9, 0.1]).result(), expected)

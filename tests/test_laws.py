@@ -217,6 +217,20 @@ def test_a_whole_weight_equals_repeating_the_row(cls, seed):
 
 
 @for_every_metric
+def test_a_large_batch_equals_its_distinct_rows_weighted(cls, seed):
+    """Large batches take other kernels than small ones."""
+    trial = some_trial(cls, seed)
+    template, rows = trial.wrapped()
+    rows.weights[:] += seed % 2  # a zero weight changes the path too
+    picked = trial.rng.integers(rows.count, size=10_000)
+    picked = np.sort(picked) if seed % 3 == 0 else picked
+    large = template.fresh().update(**rows.take(picked))
+    weighted = rows.adding(sample_weight=rows.weights * np.bincount(picked))
+    assert large.rows == len(picked)
+    assert_close(large.result(), template.update(**weighted).result())
+
+
+@for_every_metric
 def test_the_same_calls_give_the_same_bits_however_often_they_are_read(cls, seed):
     trial = some_trial(cls, seed)
     read, rows = trial.wrapped()

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import enum
 import math
 import pickle
 import struct
@@ -40,6 +41,11 @@ def test_a_users_metric_is_found_by_its_registered_name():
     assert sf.from_bytes(DoubledError().update(0, 2).to_bytes()).result() == 4
     with pytest.raises(sf.SettingError, match="kind="):
         type("MAE", (sf.MAE,), {})
+
+
+def test_a_setting_given_as_an_enum_is_saved_as_its_value():
+    spam = enum.StrEnum("Mail", ["spam"]).spam
+    assert sf.from_bytes(sf.F1(pos_label=spam).update(spam, "spam").to_bytes()).result() == 1
 
 
 def test_every_truncation_is_refused():

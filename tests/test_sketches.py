@@ -132,6 +132,15 @@ def test_accuracy_and_size_at_the_default_bins(scores, order, rng):
     assert max(suite.nbytes, medae.nbytes) <= 2_000_000
 
 
+@pytest.mark.parametrize("scores", SCORES)
+def test_bounds_hold_for_one_large_weighted_batch(scores, rng):
+    rows = scored(rng, 400_000, scores, ORDERS[len(scores) % 3])
+    rows = WEIGHTINGS["fractional"](rng, rows)
+    for cls in sf.AUC, sf.MedAE:
+        metric = cls(max_bins=2000).update(**rows)
+        assert_bounded(metric.bounds(), metric.result(), exact(metric, rows))
+
+
 @each_sketch
 @pytest.mark.parametrize(("distinct", "settings"), [(16_384, {}), (60_000, {"max_bins": None})])
 def test_exact_while_the_distinct_values_fit(cls, distinct, settings, rng):
