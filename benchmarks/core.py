@@ -22,7 +22,7 @@ from torchmetrics import functional as tm
 
 import streamfit as sf
 from benchmarks.data import binary_scores, class_labels, regression_pairs
-from benchmarks.harness import Limit, Race, best_times, main
+from benchmarks.harness import Limit, Race, best_times, main, row_loop
 
 ROWS = 10_000_000
 SINGLE_ROWS = 200_000
@@ -137,17 +137,9 @@ def median():
     yield Race("MedAE", ROWS, lambda: sf.MedAE().update(y, p).result(), peers, 7, 0.05)
 
 
-def _row_loop(build, rows, read, read_each):
-    """Compiles a loop for each contestant, so that CPython specialises each one's calls."""
-    source = f"for y, p in rows: metric.update(y, p){f'; metric.{read}()' * read_each}"
-    scope = {}
-    exec(f"def loop(metric, rows):\n {source}\n return metric.{read}()", scope)
-    return lambda: scope["loop"](build(), rows)
-
-
 def _single_rows(work, rows, ours, theirs, at_least, read_each=False):
-    peers = {"river": _row_loop(theirs, rows, "get", read_each)}
-    return Race(work, len(rows), _row_loop(ours, rows, "result", read_each), peers, at_least)
+    peers = {"river": row_loop(theirs, rows, "get", read_each)}
+    return Race(work, len(rows), row_loop(ours, rows, "result", read_each), peers, at_least)
 
 
 class _RiverSix(river.base.Metrics):

@@ -45,6 +45,14 @@ def best_times(runs, seconds=2.0, most=15):
     return best
 
 
+def row_loop(build, rows, read, read_each=False):
+    """Compiles a loop for each contestant, so that CPython specialises each one's calls."""
+    source = f"for y, p in rows: metric.update(y, p){f'; metric.{read}()' * read_each}"
+    scope = {}
+    exec(f"def loop(metric, rows):\n {source}\n return metric.{read}()", scope)
+    return lambda: scope["loop"](build(), rows)
+
+
 def _numbers(value):
     return np.asarray(list(value.values()) if isinstance(value, dict) else value, float).ravel()
 

@@ -15,6 +15,8 @@ from streamfit.errors import (
     SettingError,
     StreamfitError,
 )
+from streamfit.inference import *  # noqa: F403
+from streamfit.metrics import *  # noqa: F403
 from streamfit.metrics.classification import (
     F1,
     Accuracy,
@@ -42,7 +44,10 @@ from streamfit.metrics.regression import (
     GaussianLogLikelihood,
     MedAE,
 )
+from streamfit.monitoring import *  # noqa: F403
+from streamfit.reporting import *  # noqa: F403
 from streamfit.slicing.groups import GroupBy
+from streamfit.slicing.windows import Decayed, Rolling, TimeWindow
 from streamfit.sources.evaluation import evaluate
 
 __all__ = [
@@ -64,6 +69,7 @@ __all__ = [
     "CohenKappa",
     "ConfusionMatrix",
     "CrossEntropy",
+    "Decayed",
     "ExplainedVariance",
     "FBeta",
     "FormatError",
@@ -82,9 +88,11 @@ __all__ = [
     "ROCCurve",
     "Recall",
     "ResultError",
+    "Rolling",
     "SettingError",
     "Specificity",
     "StreamfitError",
+    "TimeWindow",
     "evaluate",
     "from_bytes",
     "load",

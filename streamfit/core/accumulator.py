@@ -6,17 +6,21 @@ import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, ClassVar, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
 from streamfit.core.block import as_batch
 from streamfit.core.container import Recipe, pack, to_json, unpack, write_atomically
 from streamfit.core.folding import Partial
+from streamfit.core.frames import Rows
 from streamfit.core.ledger import BUFFER_ENTRIES, Ledger
-from streamfit.core.statistic import Plan, Reading, Statistic
+from streamfit.core.statistic import ROWS, Plan, Reading, Statistic
 from streamfit.errors import InputTypeError, MergeError, SettingError
 from streamfit.states.state import ClashError, Dump, require
+
+if TYPE_CHECKING:
+    import polars as pl
 
 OnInvalid = Literal["raise", "skip"]
 
@@ -84,6 +88,14 @@ class Accumulator(ABC):
     def columns_by_slot(self, reading: Reading) -> dict[str, Any]:
         """The results as named columns of a table."""
         return {self.name: self.results_by_slot(reading)}
+
+    def table(self, reading: Reading) -> Rows:
+        """The rows of `to_frame()`; by default one for each slot."""
+        counts = {"rows": reading[ROWS].astype(np.int64)}
+        columns = {
+            name + "_" * (name == "rows"): v for name, v in self.columns_by_slot(reading).items()
+        }
+        return Rows(np.arange(reading.size), [], counts | columns)
 
     def notes_on(self, reading: Reading) -> dict[str, str]:
         """Why the results of slot 0 that are not finite are so."""
@@ -158,6 +170,11 @@ class Accumulator(ABC):
         """The reason for each result that is NaN or infinite, by the metric's name."""
         return self._answers().notes()
 
+    @quietly
+    def to_frame(self) -> "pl.DataFrame":
+        """A Polars table of keys, `model`, `start` and `end` as they apply, `rows` and results."""
+        return self.table(self._reading()).to_frame()
+
     def exact_bounds(self, reading: Reading) -> Any:
         """What `bounds()` gives where no sketch is involved."""
         return {}
@@ -195,12 +212,16 @@ class Accumulator(ABC):
 
     @property
     def roles(self) -> Mapping[str, str]:
-        """The arguments of `update`, each with its role: "number", "label", "key" or "position"."""
+        """The arguments of `update`, each with its role, such as "number", "label" or "key"."""
         return dict(self._ledger.plan.roles)
+
+    def needs_order(self, positioned: bool = False) -> bool:
+        """Whether the rows' order matters, given whether they come with `position=`."""
+        return self._ledger.plan.order > positioned
 
     @property
     def order_matters(self) -> bool:
-        return self._ledger.plan.order_matters
+        return self.needs_order()
 
     def fresh(self) -> Self:
         """The same settings, with no data."""

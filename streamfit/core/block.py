@@ -26,7 +26,12 @@ Name = tuple[str, str]
 WALL_CLOCK = "wall clock"  # the column beside zoned positions that holds their local times
 
 
-_NEEDED_FOR = {"by": "a GroupBy", "series": "MASE or RMSSE", "position": "MASE or RMSSE"}
+_NEEDED_FOR = {
+    "by": "a GroupBy",
+    "time": "a TimeWindow or Decayed",
+    "series": "MASE or RMSSE",
+    "position": "MASE or RMSSE",
+}
 
 
 class Batch(NamedTuple):
@@ -35,6 +40,7 @@ class Batch(NamedTuple):
     columns: dict[Name, Column]
     rows: int
     history: bool = False
+    admitted: bool = False  # its rows passed a gate as they came
 
     def block(self, start: int, stop: int) -> "Block":
         cells = {name: column.read(start, stop) for name, column in self.columns.items()}
@@ -115,6 +121,11 @@ class Block:
     def without(self, argument: str) -> "Block":
         block = self.in_slots(self.slots, self.size)
         block.cells = {name: part for name, part in self.cells.items() if name[0] != argument}
+        return block
+
+    def replacing(self, argument: str, cells: Cells) -> "Block":
+        block = self.without(argument)
+        block.cells[argument, UNNAMED], block.memo = cells, {}
         return block
 
     def take(self, kept: NDArray[Any]) -> "Block":

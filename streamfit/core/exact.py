@@ -4,15 +4,16 @@ Each further pass keeps the values within the certain bounds apart from those be
 them. That narrows the bounds about ten thousand times, until the values within them all fit.
 """
 
+import copy
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from streamfit.core.accumulator import Accumulator
 from streamfit.core.block import Block
-from streamfit.core.folding import Partial
+from streamfit.core.container import unpack
 from streamfit.core.ledger import Ledger
 from streamfit.core.numbers import Fault
-from streamfit.core.statistic import Plan
+from streamfit.core.statistic import Plan, Reading, Statistic
 from streamfit.errors import InvalidInputError, ResultError
 
 A = TypeVar("A", bound=Accumulator)
@@ -30,29 +31,52 @@ class _FurtherPass(Plan):
         return self._first.faults(block)
 
 
+class _StandIn(Accumulator, abstract=True):
+    """Takes rows as `first` does, and merges and pickles, but only to sharpen `first`."""
+
+    kind = "further_pass"
+
+    def __init__(self, first: Accumulator, plan: _FurtherPass) -> None:
+        self._first, self.on_invalid = first, first.on_invalid
+        self._ledger = Ledger(plan, first.on_invalid == "skip")
+
+    def fresh(self) -> "_StandIn":
+        return _StandIn(self._first, cast(_FurtherPass, self._ledger.plan))
+
+    def settings(self) -> dict[str, Any]:
+        return {"of": self._first, "on_invalid": self.on_invalid}
+
+    def statistics(self) -> Iterable[Statistic[Any, Any]]:
+        return self._ledger.plan.statistics.values()
+
+    def results_by_slot(self, reading: Reading) -> Any:
+        raise ResultError("a further pass has no result of its own")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _stand_in, (self._first, self.to_bytes())
+
+
+def _stand_in(first: Accumulator, data: bytes | None = None) -> _StandIn | None:
+    plan = first._ledger.plan
+    refining = plan.refining(first._snapshot().state, 1)
+    other = None if refining is None else _StandIn(first, _FurtherPass(plan, refining))
+    if other and data:
+        other.restore(unpack(data))
+    return other
+
+
 def refine(accumulator: A, replay: Callable[[Any], object]) -> A:
     """A copy whose quantiles are exact. `replay(other)` must feed the same rows into `other`."""
-    plan, (state, skipped) = accumulator._ledger.plan, accumulator._snapshot()
+    refined = copy.copy(accumulator)
     for _ in range(MAX_PASSES):
-        refining = plan.refining(state, 1)
-        if refining is None:
-            refined = accumulator.fresh()
-            refined._ledger.adopt(Partial(state, skipped))
+        if (other := _stand_in(refined)) is None:
             return refined
-        other = _stand_in(accumulator, _FurtherPass(plan, refining))
         replay(other)
         if other.rows != accumulator.rows:
             raise InvalidInputError(
                 f"the source gave {accumulator.rows:,} rows and then {other.rows:,}; an exact "
                 "result needs the same rows on every pass"
             )
-        plan.refine(state, other._snapshot().state, refining)
+        ledger = refined._ledger
+        ledger.plan.refine(ledger.state, other._snapshot().state, other._ledger.plan)
     raise ResultError("the bounds did not close; raise max_bins, and keep the source unchanged")
-
-
-def _stand_in(accumulator: A, plan: Plan) -> A:
-    """Takes rows as `accumulator` does, and so do its fresh copies, but keeps `plan`'s state."""
-    other = accumulator.fresh()
-    object.__setattr__(other, "_ledger", Ledger(plan, accumulator.on_invalid == "skip"))
-    object.__setattr__(other, "fresh", lambda: _stand_in(accumulator, plan))
-    return other

@@ -14,8 +14,8 @@ from streamfit.core.threads import run_all
 from streamfit.errors import InvalidRowError
 from streamfit.states.state import Bundle, ClashError, Undo
 
-# All the arrays of a block together: enough to hide the Python around a kernel, and within a cache.
-BLOCK_VALUES = 1 << 20
+# The arrays of every lane's block together: enough to hide the Python around each kernel.
+BLOCK_VALUES = 1 << 22
 MAX_LANES = 4  # bounds the working memory, however many cores there are
 
 # glibc hands freed blocks back to the system, and faults them in again for the next block, until
@@ -31,8 +31,9 @@ class Partial(NamedTuple):
 def fold(plan: Plan, batch: Batch, skip: bool, start: int, stop: int) -> Partial:
     """The state of some rows. They are cut by their number alone, so threads never change it."""
     width = max([column.width for column in batch.columns.values()])
-    step = max(BLOCK_VALUES // (width * (len(batch.columns) + 1 + plan.scratch)), 1)
-    lanes = 1 if stop - start < 2 * step else 2 if (stop - start) * width < 1 << 24 else MAX_LANES
+    lanes = 2 if (stop - start) * width < 1 << 24 else MAX_LANES
+    step = max(BLOCK_VALUES // (lanes * width * (len(batch.columns) + 1 + plan.scratch)), 1)
+    lanes = 1 if stop - start < step else lanes
     if lanes == 1:
         return _fold_lane(plan, batch, skip, range(start, stop, step), bool)
     edges = [start + (stop - start) * lane // lanes for lane in range(lanes + 1)]

@@ -28,6 +28,10 @@ def _float(value: int) -> float | None:
     return float(value) if abs(int(value)) <= EXACT_IN_FLOAT else None
 
 
+def _seconds(moment: datetime.datetime) -> float:
+    return (moment if moment.tzinfo else moment.replace(tzinfo=datetime.UTC)).timestamp()
+
+
 # By kind of value, how each type that may spell it becomes a plain Python value.
 _CONVERTERS: dict[str, dict[type, Callable[[Any], Any]]] = {
     "real": dict.fromkeys(_FLOATS + _BOOLEANS, float) | dict.fromkeys(_INTEGERS, _float),
@@ -36,6 +40,7 @@ _CONVERTERS: dict[str, dict[type, Callable[[Any], Any]]] = {
     "booleans": dict.fromkeys(_BOOLEANS, bool),
     "text": {str: str, np.str_: str},
     "dates": {datetime.date: lambda date: date},
+    "time": dict.fromkeys(_FLOATS + _INTEGERS, float) | {datetime.datetime: _seconds},
     "nothing": {},
 }
 SCALAR_TYPES = frozenset(each for converters in _CONVERTERS.values() for each in converters)
@@ -61,7 +66,7 @@ class Admit(NamedTuple):
     def converter(self) -> Callable[[Any], Any]:
         """A function from a value to its plain form, or to None if it is not admitted."""
         converters, (kind, low, high, members) = _CONVERTERS[self.kind], self
-        ranged = kind in ("real", "label", "numbers")
+        ranged = kind in ("real", "label", "numbers", "time")
 
         def convert(value: Any) -> Any:
             to_plain = converters.get(value.__class__)

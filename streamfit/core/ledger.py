@@ -154,14 +154,14 @@ class Ledger:
     def _fold_buffer(self, entries: list[Any], has_tuples: bool) -> Partial:
         arguments: dict[str, Any] = {}
         for name, values in self._buffered_columns(entries, has_tuples).items():
-            is_real = name == "sample_weight" or self._gate[name].kind == "real"
+            is_real = name == "sample_weight" or self._gate[name].kind in ("real", "time")
             if is_real and not isinstance(values, np.ndarray):
                 values = np.frombuffer(struct.Struct(f"{len(values)}d").pack(*values))
             argument, dot, column = name.partition(".")
             arguments[argument] = arguments.get(argument, {}) | {column: values} if dot else values
         if "sample_weight" in arguments and np.all(arguments["sample_weight"] == 1):
             del arguments["sample_weight"]
-        batch = as_batch(arguments, self.plan.roles, history=False)
+        batch = as_batch(arguments, self.plan.roles, history=False)._replace(admitted=True)
         return fold(self.plan, batch, self._skip, 0, batch.rows)
 
     def snapshot(self) -> Partial:

@@ -1,44 +1,14 @@
-"""Accumulators made of others, and the plainest of them: the set."""
+"""Several accumulators over the same rows."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, TypeVar
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 from streamfit.core.accumulator import UNSET, Accumulator, OnInvalid, as_list
+from streamfit.core.composite import Composite
 from streamfit.core.folding import Partial
 from streamfit.core.statistic import Reading, Statistic
 from streamfit.errors import InputTypeError, SettingError
 from streamfit.states.state import Bundle
-
-A = TypeVar("A", bound=Accumulator)
-MAX_NESTING = 16
-
-
-class Composite(Accumulator, abstract=True):
-    """Holds empty copies of its members, and applies one policy for invalid rows to them all."""
-
-    depth: int
-
-    def _adopt(self, members: Sequence[A], on_invalid: OnInvalid) -> list[A]:
-        for member in members:
-            if not isinstance(member, Accumulator):
-                hint = "an accumulator, such as streamfit.MAE()"
-                raise InputTypeError(f"{type(self).__name__} takes {hint}, not {member!r:.80}")
-            if member.holds_data:
-                raise SettingError(f"{member!r} already holds data; give its fresh() copy")
-        self.depth = 1 + max(getattr(member, "depth", 0) for member in members)
-        if self.depth > MAX_NESTING:
-            raise SettingError(f"accumulators nest at most {MAX_NESTING} deep")
-        if on_invalid is UNSET and all(member.on_invalid == "skip" for member in members):
-            on_invalid = "skip"
-        for member in members:
-            if member.on_invalid is not UNSET and member.on_invalid != on_invalid:
-                raise SettingError(
-                    f"{member.name} has on_invalid={member.on_invalid!r} but its "
-                    f"{type(self).__name__} has {on_invalid!r}; set it there alone, so that all "
-                    "members count the same rows"
-                )
-        self.on_invalid = on_invalid
-        return [member._with_settings(on_invalid=UNSET) for member in members]
 
 
 class MetricSet(Composite):
@@ -119,11 +89,14 @@ class MetricSet(Composite):
         return self._by_name(lambda member: member.notes_on(reading))
 
     def _by_name(self, entries_of: Any) -> dict[str, Any]:
-        """The members' entries in one dict. Those of a set within this one are `outer.inner`."""
+        """The members' entries in one dict. Where a member has several, they are `member.entry`."""
+        entries = {name: entries_of(member) for name, member in self._members.items()}
         return {
-            f"{name}.{key}" if isinstance(member, MetricSet) else name: value
-            for name, member in self._members.items()
-            for key, value in entries_of(member).items()
+            f"{name}.{key}"
+            if isinstance(self._members[name].bigger_is_better, dict)
+            else name: value
+            for name, own in entries.items()
+            for key, value in own.items()
         }
 
 

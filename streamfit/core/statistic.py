@@ -1,7 +1,9 @@
 """A statistic is a recipe for a state: what it reads from a block, and what it requires of it."""
 
+import copy
+import enum
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
@@ -19,6 +21,12 @@ from streamfit.states.tally import Tally
 V = TypeVar("V")
 
 
+class Order(enum.IntEnum):
+    """When the order of the rows matters."""
+
+    NEVER, WITHOUT_POSITIONS, ALWAYS = range(3)
+
+
 class Statistic(ABC, Generic[S, V]):
     """Builds a state of type S, which reads as a V.
 
@@ -27,10 +35,12 @@ class Statistic(ABC, Generic[S, V]):
     """
 
     key: str
-    # The arguments of `update` that it reads, each a "number", "label", "key" or "position".
+    # The arguments that it reads, each a "number", "label", "key", "position" or "time".
     roles: Mapping[str, str] = {}
     scratch = 1  # about how many float64 arrays it makes of a block
-    order_matters = False
+    order = Order.NEVER
+    windowed = False
+    sketched = False
     takes_rows = True
     takes_history = False
 
@@ -108,6 +118,7 @@ class Reading:
         self.outer: tuple[Reading, Ints] | None = None
         # For slots merged to be read: the reading they came from, and where each one went.
         self.source: tuple[Reading, Ints] | None = None
+        self._further_maps: Sequence[Ints] = ()
 
     def __getitem__(self, statistic: Statistic[Any, V]) -> V:
         if isinstance(statistic, Count):
@@ -121,20 +132,26 @@ class Reading:
             assert self.source is not None
             source, slot_map = self.source
             merged = statistic.new_state()
-            merged.merge(source.state_of(statistic), slot_map, None)
+            for each in (slot_map, *self._further_maps):
+                merged.merge(source.state_of(statistic), each, None)
             self.state.states[statistic.key] = merged
         return self.state.states[statistic.key]
 
-    def merged(self, slot_map: Ints, size: int) -> "Reading":
-        """Slot i merged into `slot_map[i]`, for only the statistics that are then read."""
+    def merged(self, slot_maps: Sequence[Ints], size: int) -> "Reading":
+        """Slot i merged into slot `map[i]` of each map, for only the statistics that are read."""
         reading = Reading(Bundle({}), size)
-        reading.source = self, slot_map
+        reading.source, reading._further_maps = (self, slot_maps[0]), slot_maps[1:]
         if self.outer is not None:
             outer, outer_slots = self.outer
-            slots, kept = np.zeros(size, np.int64), slot_map >= 0
-            slots[slot_map[kept]] = outer_slots[kept]
+            slots, kept = np.zeros(size, np.int64), slot_maps[0] >= 0
+            slots[slot_maps[0][kept]] = outer_slots[kept]
             reading.outer = outer, slots
         return reading
+
+    def within(self, outer: "Reading", slots: Ints | None = None) -> "Reading":
+        """Notes the reading around this one; by default the two have the same slots."""
+        self.outer = outer, np.arange(self.size) if slots is None else slots
+        return self
 
 
 class Plan(Statistic[Bundle, Reading]):
@@ -149,7 +166,9 @@ class Plan(Statistic[Bundle, Reading]):
             twin = self.statistics.get(each.key)
             self.statistics[each.key] = each if twin is None else twin.joined(each)
         members = self.statistics.values()
-        self.order_matters = any(each.order_matters for each in members)
+        self.order = max(each.order for each in members)
+        self.windowed = any(each.windowed for each in members)
+        self.sketched = any(each.sketched for each in members)
         self.scratch = sum(each.scratch for each in members)
         self._for_rows = [each for each in members if each.takes_rows]
         self._for_history = [each for each in members if each.takes_history]
@@ -220,3 +239,30 @@ class Plan(Statistic[Bundle, Reading]):
         for key, part in refining.statistics.items():
             if key != ROWS.key:
                 self.statistics[key].refine(state.states[key], refined.states[key], part)
+
+
+class Wrapping(Statistic[S, V]):
+    """Keeps a plan's state, as `inner`, in a state of its own."""
+
+    def __init__(self, kind: str, plan: Plan) -> None:
+        self.key, self.plan = f"{kind}[{', '.join(sorted(plan.statistics))}]", plan
+        self.roles, self.scratch = plan.roles, plan.scratch + 1
+        self.order, self.takes_history = plan.order, plan.takes_history
+        self.windowed, self.sketched = self.windowed or plan.windowed, plan.sketched
+
+    def faults(self, block: Block) -> Iterable[Fault | None]:
+        return self.plan.faults(block)
+
+    def gate(self, state: Any) -> Gate:
+        return self.plan.gate(state.inner)
+
+    def kernels(self) -> Iterable[Kernel[..., Any]]:
+        return *super().kernels(), *self.plan.kernels()
+
+    def left_out(self, state: Any) -> int:
+        return self.plan.left_out(state.inner)
+
+    def joined(self, twin: Self) -> Self:
+        joined = copy.copy(self)
+        joined.plan = Plan([*self.plan.statistics.values(), *twin.plan.statistics.values()])
+        return joined

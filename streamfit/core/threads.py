@@ -1,9 +1,11 @@
 """Threads for large batches, and locks that survive a fork."""
 
+import contextlib
+import contextvars
 import itertools
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from streamfit.errors import SettingError
@@ -42,7 +44,22 @@ def set_threads(count: int | None) -> None:
     _limit = count
 
 
+_alone = contextvars.ContextVar("alone", default=False)
+
+
+@contextlib.contextmanager
+def one_thread() -> Iterator[None]:
+    """For a task among others that already share the cores."""
+    token = _alone.set(True)
+    try:
+        yield
+    finally:
+        _alone.reset(token)
+
+
 def thread_count() -> int:
+    if _alone.get():
+        return 1
     if _limit is not None:
         return _limit
     if setting := os.environ.get("STREAMFIT_THREADS"):

@@ -22,6 +22,7 @@ class Duration(NamedTuple):
 
     def __str__(self) -> str:
         units = _MONTHS if self.in_months else _MICROSECONDS
+        units = {unit: n for unit, n in units.items() if unit not in "wq"}  # "14d" reads better
         return next(f"{self.length // n}{unit}" for unit, n in units.items() if not self.length % n)
 
     @property
@@ -31,7 +32,14 @@ class Duration(NamedTuple):
     def periods(self, times: NDArray[np.datetime64]) -> NDArray[np.int64]:
         """The period that holds each time, counted from 1970."""
         unit = "datetime64[M]" if self.in_months else "datetime64[us]"
-        return times.astype(unit).view(np.int64) // self.length
+        return times.astype(unit, copy=False).view(np.int64) // self.length
+
+    def starts(self, periods: NDArray[np.int64]) -> NDArray[np.datetime64]:
+        return (
+            (periods * self.length)
+            .view(f"datetime64[{'M' if self.in_months else 'us'}]")
+            .astype("datetime64[us]")
+        )
 
     def start(self, period: int) -> np.datetime64:
         return np.datetime64(period * self.length, "M" if self.in_months else "us")

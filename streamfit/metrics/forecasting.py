@@ -12,7 +12,7 @@ import numpy as np
 from streamfit.core.accumulator import quietly
 from streamfit.core.keys import plain
 from streamfit.core.metric import Metric
-from streamfit.core.statistic import WEIGHT, Reading, Statistic
+from streamfit.core.statistic import WEIGHT, Plan, Reading, Statistic
 from streamfit.core.times import Duration, as_duration
 from streamfit.errors import ResultError, SettingError
 from streamfit.states.kernels import Floats, Ints
@@ -88,7 +88,7 @@ class ScaledError(Metric, abstract=True):
         return None if self.period is None else as_duration(self.period, "period")
 
     def statistics(self) -> Sequence[Statistic[Any, Any]]:
-        errors = ByKey("series", [self._error_sum], required=False)
+        errors = ByKey("series", Plan([self._error_sum]), required=False)
         errors.roles = {**errors.roles, **History.roles}
         if isinstance(self.scale, float):
             return [errors]
@@ -148,6 +148,8 @@ class ScaledError(Metric, abstract=True):
         scales, missing, any_history = np.full(len(slots), np.nan), np.ones(len(slots), bool), False
         while len(slots):
             if self._has_history(reading):
+                if reading.source:
+                    raise ResultError("windows over each group's own history have no total")
                 history, any_history = reading[self.statistics()[1]], True
                 try:
                     places = history.keys.copy().number(slots, columns)
@@ -162,7 +164,8 @@ class ScaledError(Metric, abstract=True):
                 )
             if reading.outer is None or self.scale == "actuals":
                 break
-            reading, slots = reading.outer[0], reading.outer[1][slots]
+            reading, outer_slots = reading.outer
+            slots = outer_slots[slots]
         if len(slots) and not any_history:
             raise ResultError(
                 f"{type(self).__name__} has no history to scale by; build it with history=y_train, "

@@ -128,9 +128,11 @@ class MedAE(OfErrors, Sketched, kind="medae"):
 
 
 def _explained(unexplained: Floats, perfect: Any, truth: Spread) -> Floats:
-    if np.any((truth.reach > 0) & (truth.squares < 1e-290)):
+    if np.any((truth.reach > 0) & (truth.reach < 1e-140)):
         raise ResultError("y_true varies too little to square in float64; rescale it and y_pred")
-    score = np.where(truth.reach > 0, 1 - unexplained / truth.squares, perfect)
+    score = np.where(
+        (truth.reach > 0) & (truth.squares > 0), 1 - unexplained / truth.squares, perfect
+    )
     return np.where((truth.rows < 2) & (truth.weight < 2), np.nan, score)
 
 

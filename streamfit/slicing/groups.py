@@ -1,23 +1,20 @@
 """Any accumulator, for each value of one or more keys."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from streamfit.core.accumulator import UNSET, Accumulator, Answers, OnInvalid, as_list, quietly
-from streamfit.core.metric_set import Composite
-from streamfit.core.statistic import ROWS, WEIGHT, Reading, Statistic
+from streamfit.core.accumulator import UNSET, Accumulator, Answers, OnInvalid, as_list
+from streamfit.core.composite import Wrapper
+from streamfit.core.frames import Rows, key_order
+from streamfit.core.statistic import ROWS, WEIGHT, Reading
 from streamfit.errors import SettingError
-from streamfit.slicing.frames import as_frame, key_order
 from streamfit.states.kernels import Ints
 from streamfit.states.keyed import UNNAMED
 from streamfit.statistics.by_key import ByKey, KeyedReading
 
-if TYPE_CHECKING:
-    import polars as pl
 
-
-class GroupBy(Composite):
+class GroupBy(Wrapper):
     """`update` takes `by=`: one column of keys, or several in a dict. Results are sorted by key.
 
     >>> import streamfit as sf
@@ -27,33 +24,21 @@ class GroupBy(Composite):
     """
 
     def __init__(self, metric: Accumulator, *, on_invalid: OnInvalid = UNSET) -> None:
-        [self.inner] = self._adopt([metric], on_invalid)
+        plan = self._hold(metric, on_invalid)
         if "by" in metric.roles:
             raise SettingError(
                 'a GroupBy cannot hold another; give several keys: by={"a": ..., "b": ...}'
             )
-        self._groups = ByKey("by", self.inner.statistics(), required=True)
+        self._statistic = self._groups = ByKey("by", plan, required=True)
         self._start()
-
-    def settings(self) -> dict[str, Any]:
-        return {"metric": self.inner, "on_invalid": self.on_invalid}
-
-    def statistics(self) -> list[Statistic[Any, Any]]:
-        # History that comes without `by=` is kept out here, for all groups.
-        shared = [each for each in self.inner.statistics() if each.takes_history]
-        return [self._groups, *shared]
 
     @property
     def name(self) -> str:
         return f"{self.inner.name}_by_group"
 
-    @property
-    def bigger_is_better(self) -> Any:
-        return self.inner.bigger_is_better
-
     def _read(self, reading: Reading) -> KeyedReading:
         groups = reading[self._groups]
-        groups.inner.outer = reading, groups.outer
+        groups.inner.within(reading, groups.outer)
         return groups
 
     def _shown(self, groups: KeyedReading) -> Ints:
@@ -80,7 +65,7 @@ class GroupBy(Composite):
     def overall(self) -> Answers:
         """The `result()`, `bounds()` and `notes()` over all groups."""
         groups = self._read(self._reading())
-        return Answers(self.inner, groups.inner.merged(groups.outer, 1))
+        return Answers(self.inner, groups.inner.merged([groups.outer], 1))
 
     def total(self) -> Any:
         """The result over all groups."""
@@ -97,13 +82,8 @@ class GroupBy(Composite):
         groups = self._read(self._reading())
         return self._by_key(groups, groups.inner[ROWS].astype(np.int64), 1)[0]
 
-    @quietly
-    def to_frame(self) -> "pl.DataFrame":
-        """A row for each group: its keys, `rows`, then the metrics."""
-        groups = self._read(self._reading())
+    def table(self, reading: Reading) -> Rows:
+        groups = self._read(reading)
         keys = {name or "key": column for name, column in groups.keys.decode()[1].items()}
-        values = {"rows": groups.inner[ROWS].astype(np.int64)}
-        return as_frame(
-            [keys, values, self.inner.columns_by_slot(groups.inner)],
-            np.flatnonzero(groups.inner[WEIGHT] > 0),
-        )
+        rows = self.inner.table(groups.inner)
+        return rows.only(groups.inner[WEIGHT][rows.slots] > 0).under(groups.outer, keys)

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from streamfit.states.kernels import NO_INTS, Ints, Kernel, Table, TableOut
+from streamfit.states.kernels import NO_INTS, Floats, Ints, Kernel, Table, TableOut
 from streamfit.states.state import Dump, State, Undo, require, stored_array
 
 
@@ -26,6 +26,7 @@ class Dense(State):
     """A row of zeros is an empty slot, and so is any slot beyond the table."""
 
     fields: ClassVar[int]
+    weighted_fields: ClassVar[list[int]]  # those in proportion to the weights
     merge_rows: ClassVar[Kernel[[TableOut, Table, Ints], None]]
 
     def __init__(self) -> None:
@@ -63,6 +64,14 @@ class Dense(State):
     def copy(self) -> Self:
         clone = copy.copy(self)
         clone.table = clone._memory = self.table.copy()
+        return clone
+
+    def scaled(self, factors: Floats) -> Self:
+        clone = self.copy()
+        rows = clone.table[: len(factors)]
+        with np.errstate(invalid="ignore"):  # an infinite sum without weight left is 0
+            values = rows[:, self.weighted_fields] * factors[: len(rows), None]
+        rows[:, self.weighted_fields] = np.where(np.isnan(values), 0, values)
         return clone
 
     def dump(self) -> Dump:

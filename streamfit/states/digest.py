@@ -104,7 +104,7 @@ class Digest(State):
     def _settle(self, chunk: Chunk) -> None:
         before = set(map(id, pages := self._pages.pages))
         self._join(bins.bin_values(*_sorted(chunk), self.max_bins))
-        rewritten = sum(page.nbytes for page in self._pages.pages if id(page) not in before)
+        rewritten = sum(page.stored.nbytes for page in self._pages.pages if id(page) not in before)
         if pages:  # waiting in proportion to the bins that it touches keeps the work linear
             self._patience = max(min(_WAITING_BYTES, 8 * self.max_bins), rewritten // 4)
 
@@ -121,13 +121,20 @@ class Digest(State):
         self.rest()
 
     def _merge_bins(self, pages: Pages, slot_map: Ints | None) -> None:
-        if slot_map is None and not self._pages.pages:
-            self._pages = pages
-        elif slot_map is None or np.bincount(slot_map[slot_map >= 0]).max(initial=0) <= 1:
+        if slot_map is None:
+            if self._pages.pages:
+                self._join(pages.records())
+            else:
+                self._pages = pages
+            return
+        pages, targets = pages.kept_by(slot_map), slot_map[slot_map >= 0]
+        if not self._pages.pages and np.all(np.diff(targets) > 0):
+            self._pages = pages.renumbered(slot_map)
+        elif np.bincount(targets).max(initial=0) <= 1:
             self._join(moved(pages.records(), slot_map))
         else:
             for page in pages.pages:
-                self._join(bins.resorted(moved(page, slot_map)))
+                self._join(bins.resorted(moved(page.records(), slot_map)))
 
     def settled_bins(self) -> Table:
         """Every bin, waiting values included, sorted by slot. The digest stays as it is."""
@@ -136,11 +143,22 @@ class Digest(State):
             settled._settle(settled._take_waiting(owned=False))
         return settled._pages.records()
 
+    def scaled(self, factors: Floats) -> Self:
+        records = self.settled_bins().copy()
+        records[:, bins.WEIGHT] *= factors[records[:, SLOT].astype(np.int64)]
+        clone = self.copy()
+        clone._clear()
+        clone._join(records[records[:, bins.WEIGHT] > 0])
+        return clone
+
+    def _clear(self) -> None:
+        self._pages, self._waiting, self._waiting_bytes = Pages(bins.FIELDS), (), 0
+
     def replace_with(self, parts: Iterable["Digest"]) -> None:
         """Hold the bins of digests of separate ranges, uncompressed until more rows come."""
         records = bins.resorted(np.concatenate([part.settled_bins() for part in parts]))
-        self._pages = Pages(bins.FIELDS).joined(records, partial(bins.combine, max_bins=_UNLIMITED))
-        self._waiting, self._waiting_bytes = (), 0
+        self._clear()
+        self._pages = self._pages.joined(records, partial(bins.combine, max_bins=_UNLIMITED))
 
     def dump(self) -> Dump:
         waiting = _joined(self._waiting)._asdict() if self._waiting else None

@@ -33,20 +33,22 @@ def number_keys(
 ) -> tuple[int, int]:
     """Number `keys` until `known` is full. Returns how many were done, and the new size."""
     mask = np.uint64(len(cells) // 2 - 1)
-    direct = cells[len(cells) // 2 :]  # a short cut for small keys, which are their own place
+    direct = cells[len(cells) // 2 :]  # a short cut for keys near 0 or near the first
+    first = known[0] if size else keys[0] if len(keys) else 0
+    base = 0 if np.uint64(first) <= mask else first - np.int64(mask // np.uint64(2))
     for i in range(len(keys)):
         key = keys[i]
         if len(cells) > 1 << 16:  # two steps ahead: first for the cell, then for its key
             far = keys[np.uint64(min(i + AHEAD, len(keys) - 1))]
-            if np.uint64(far) <= mask:
-                prefetch(direct.ctypes.data + np.uint64(4 * far))
+            if np.uint64(far - base) <= mask:
+                prefetch(direct.ctypes.data + np.uint64(4 * (far - base)))
             else:
                 prefetch(cells.ctypes.data + np.uint64(4) * _home(far, shift))
                 near = cells[_home(keys[np.uint64(min(i + AHEAD // 2, len(keys) - 1))], shift)]
                 prefetch(known.ctypes.data + np.uint64(8 * near - 8))
-        small = np.uint64(key) <= mask
-        if small and direct[np.uint64(key)]:
-            numbers[i] = direct[np.uint64(key)] - 1
+        small = np.uint64(key - base) <= mask
+        if small and direct[np.uint64(key - base)]:
+            numbers[i] = direct[np.uint64(key - base)] - 1
             continue
         cell = _home(key, shift)
         while cells[cell] and known[np.uint32(cells[cell] - 1)] != key:
@@ -59,7 +61,7 @@ def number_keys(
             cells[cell] = size
         numbers[i] = cells[cell] - 1
         if small:
-            direct[np.uint64(key)] = cells[cell]
+            direct[np.uint64(key - base)] = cells[cell]
     return len(keys), size
 
 

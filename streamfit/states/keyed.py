@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from streamfit.states.index import Index, number_keys
-from streamfit.states.kernels import NO_INTS, Ints, Kernel
+from streamfit.states.kernels import NO_INTS, Floats, Ints, Kernel
 from streamfit.states.state import Around, ClashError, Dump, S, Undo, require, within
 from streamfit.states.text import Text
 from streamfit.states.vocabulary import Coded, Vocabulary
@@ -81,6 +81,11 @@ class Keys:
             self.columns = other.copy().columns
             return None
         outer, columns = other.decode()
+        if slot_map is not None and slot_map.min(initial=0) < 0:
+            # Keys that are dropped still settle the columns' names and types.
+            self.number(None, {name: Coded(NO_INTS) for name in columns}, undo)
+            for name, (vocabulary, _) in self.columns.items():
+                vocabulary.expect(other.columns[name][0].kinds, undo)
         if slot_map is not None:
             outer = slot_map[outer]
         return self.number_kept(outer, columns, undo)
@@ -143,6 +148,14 @@ class Keyed(Around[S]):
     def copy(self) -> Self:
         clone = super().copy()
         clone.keys = self.keys.copy()
+        return clone
+
+    def scaled(self, factors: Floats) -> Self:
+        clone = copy.copy(self)
+        clone.keys, clone.inner = (
+            self.keys.copy(),
+            self.inner.scaled(factors[self.keys.decode()[0]]),
+        )
         return clone
 
     def dump(self) -> Dump:

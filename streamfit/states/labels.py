@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, Self
 
-from streamfit.states.kernels import Ints
+from streamfit.states.kernels import Floats, Ints
 from streamfit.states.state import ClashError, Dump, State, Undo, require
 
 
@@ -45,6 +45,9 @@ class BinaryLabels(State):
             undo.keep_attributes(self)
         for label, argument in other.seen.items():
             self.add([label], argument)
+
+    def scaled(self, factors: Floats) -> Self:
+        return self.copy()
 
     def dump(self) -> Dump:
         return {"labels": sorted(self.seen)}

@@ -92,7 +92,7 @@ class Spread(NamedTuple):
 
 
 class Moments(Dense):
-    fields = 8
+    fields, weighted_fields = 8, [WEIGHT, WEIGHT_CARRY, SQUARES, SQUARES_CARRY]
     merge_rows = _merge
 
     @property

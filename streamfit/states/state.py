@@ -8,7 +8,7 @@ from typing import Any, Generic, Self, TypeVar
 import numpy as np
 
 from streamfit.errors import FormatError
-from streamfit.states.kernels import Ints, Kernel
+from streamfit.states.kernels import Floats, Ints, Kernel
 
 Dump = dict[str, Any]
 
@@ -54,6 +54,10 @@ class State(ABC):
 
     def rest(self) -> None:  # noqa: B027
         """Put away what only served to absorb a batch. Comes before any merge or read."""
+
+    def scaled(self, factors: Floats) -> Self:
+        """A copy with each slot's weights multiplied by its factor. There is one for every slot."""
+        raise NotImplementedError
 
     def copy(self) -> Self:
         """An independent state. This default suits states that never write into their parts."""
@@ -121,6 +125,10 @@ class Bundle(State):
     def copy(self) -> Self:
         return type(self)({name: state.copy() for name, state in self.states.items()})
 
+    def scaled(self, factors: Floats) -> Self:
+        self.rest()
+        return type(self)({name: state.scaled(factors) for name, state in self.states.items()})
+
     def dump(self) -> Dump:
         return {name: state.dump() for name, state in self.states.items()}
 
@@ -177,6 +185,11 @@ class PerColumn(Around[S]):
         if slot_map is not None and other.width > 1:
             slot_map = np.maximum(column_slots(slot_map, other.width), -1)
         self.with_width(other.width).merge(other.inner, slot_map, undo)
+
+    def scaled(self, factors: Floats) -> Self:
+        clone = copy.copy(self)
+        clone.inner = self.inner.scaled(factors.repeat(self.width))
+        return clone
 
     def dump(self) -> Dump:
         return {"width": self.width, "inner": self.inner.dump()}

@@ -61,7 +61,7 @@ def weighted_total(values: Floats, weights: Floats) -> float:
 class Sums(Dense):
     """Each row is a total and its carry."""
 
-    fields = 2
+    fields, weighted_fields = 2, [0, 1]
     merge_rows = _merge
 
     @property

@@ -45,7 +45,7 @@ def _scatter(table: TableOut, weights: Floats, slots: Ints) -> None:
 
 
 class Tally(Dense):
-    fields = 4
+    fields, weighted_fields = 4, [WEIGHT, CARRY]  # rows that decay always have a weight
     merge_rows = _merge
 
     @property

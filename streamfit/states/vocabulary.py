@@ -109,13 +109,16 @@ class Vocabulary:
         codes[used] = self._encode(values, undo)
         return codes.take(column.codes)
 
-    def _encode(self, values: Ints | list[Any], undo: Undo | None) -> Ints:
-        kinds = self.kinds | kinds_of(values)
+    def expect(self, kinds: frozenset[str], undo: Undo | None) -> None:
+        kinds |= self.kinds
         check_one_kind(kinds, self.argument)
         if undo:
             before = self.kinds, len(self._others)
             undo.steps.append(lambda: self._cut_back(*before))
         self.kinds = kinds
+
+    def _encode(self, values: Ints | list[Any], undo: Undo | None) -> Ints:
+        self.expect(kinds_of(values), undo)
         if not isinstance(values, list):
             size = len(self)
             codes = self._tokens.number(values, undo)
@@ -125,7 +128,7 @@ class Vocabulary:
             self._tokens.cut_back(size)
             values = values.tolist()
         others = self._others
-        if kinds == {"text"}:  # the general case, written out for speed
+        if self.kinds == {"text"}:  # the general case, written out for speed
             tokens = [others.setdefault(value, _FIRST_OTHER + len(others)) for value in values]
         else:
             tokens = list(map(self._token, values))

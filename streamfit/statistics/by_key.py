@@ -1,9 +1,8 @@
 """Statistics kept apart for each key of an argument: `by=` for groups, `series=` for series."""
 
-import copy
 import threading
-from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple, Self
+from collections.abc import Iterable
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -11,12 +10,11 @@ from streamfit.core.block import Block
 from streamfit.core.gate import Gate, one_of, through_all
 from streamfit.core.keys import keys
 from streamfit.core.numbers import Fault
-from streamfit.core.statistic import Plan, Reading, Statistic
+from streamfit.core.statistic import Plan, Reading, Statistic, Wrapping
 from streamfit.errors import InputTypeError, InvalidInputError
-from streamfit.states.index import number_keys
-from streamfit.states.kernels import Ints, Kernel
+from streamfit.states.kernels import Ints
 from streamfit.states.keyed import ABSENT, UNNAMED, Keyed, Keys
-from streamfit.states.state import Bundle
+from streamfit.states.state import Around, Bundle, Dump, Undo
 from streamfit.states.vocabulary import Coded
 
 
@@ -37,15 +35,14 @@ def in_key_slots(block: Block, known: Keys, argument: str) -> Block:
     return block.without(argument).in_slots(slots if len(known) > 1 else None, len(known))
 
 
-class ByKey(Statistic[Keyed[Bundle], KeyedReading]):
-    def __init__(
-        self, argument: str, statistics: Iterable[Statistic[Any, Any]], required: bool
-    ) -> None:
-        self.argument, self.required, self.plan = argument, required, Plan(statistics)
-        self.key = f"{argument}[{', '.join(sorted(self.plan.statistics))}]"
-        self.scratch = self.plan.scratch + 1
-        self.roles = {**self.plan.roles, argument: "key"}
-        self.order_matters, self.takes_history = self.plan.order_matters, self.plan.takes_history
+class ByKey(Wrapping[Keyed[Bundle], KeyedReading]):
+    def __init__(self, argument: str, plan: Plan, required: bool) -> None:
+        super().__init__(argument, plan)
+        self.argument, self.required, self.roles = (
+            argument,
+            required,
+            {**plan.roles, argument: "key"},
+        )
 
     def new_state(self) -> Keyed[Bundle]:
         return Keyed(self.argument, self.plan.new_state())
@@ -53,7 +50,7 @@ class ByKey(Statistic[Keyed[Bundle], KeyedReading]):
     def faults(self, block: Block) -> Iterable[Fault | None]:
         if self.required and not block.history and not block.has(self.argument):
             raise InputTypeError(f"{self.argument}= is missing; give each row's key")
-        return self.plan.faults(block)
+        return self.plan.faults(block.without(self.argument))
 
     def absorb(self, state: Keyed[Bundle], block: Block) -> None:
         if not self.required or block.has(self.argument):
@@ -74,42 +71,46 @@ class ByKey(Statistic[Keyed[Bundle], KeyedReading]):
         }
         return through_all([own, self.plan.gate(state.inner)]) if state.keys.columns else None
 
-    def kernels(self) -> Iterator[Kernel[..., Any]]:
-        yield from (number_keys, *self.plan.kernels())
-
-    def left_out(self, state: Keyed[Bundle]) -> int:
-        return self.plan.left_out(state.inner)
-
-    def joined(self, twin: Self) -> Self:
-        statistics = [*self.plan.statistics.values(), *twin.plan.statistics.values()]
-        joined = copy.copy(self)
-        joined.plan = Plan(statistics)
-        return joined
-
     def refining(self, state: Keyed[Bundle], size: int) -> "_KnownKeys | None":
         plan = self.plan.refining(state.inner, len(state.keys))
         return None if plan is None else _KnownKeys(self, state.keys, plan)
 
-    def refine(self, state: Keyed[Bundle], refined: Bundle, refining: "_KnownKeys") -> None:
-        self.plan.refine(state.inner, refined, refining.plan)
+    def refine(
+        self, state: Keyed[Bundle], refined: "_InKnownSlots", refining: "_KnownKeys"
+    ) -> None:
+        self.plan.refine(state.inner, refined.inner, refining.plan)
 
 
-class _KnownKeys(Statistic[Bundle, None]):
+class _InKnownSlots(Around[Bundle]):
+    def __init__(self, inner: Bundle, size: int) -> None:
+        self.inner, self._size = inner, size
+
+    def merge(self, other: Self, slot_map: Ints | None, undo: Undo | None) -> None:
+        self.inner.merge(other.inner, None, undo)
+
+    def dump(self) -> Dump:
+        return self.inner.dump()
+
+    def restore(self, dump: Dump, size: int) -> None:
+        self.inner.restore(dump, self._size)
+
+
+class _KnownKeys(Statistic[_InKnownSlots, None]):
     """A further pass, in the slots that the first gave to the keys."""
 
     def __init__(self, first: ByKey, known: Keys, plan: Plan) -> None:
         self.key, self.argument, self.plan = first.key, first.argument, plan
         self._known, self._size, self._lock = known.copy(), len(known), threading.Lock()
 
-    def new_state(self) -> Bundle:
-        return self.plan.new_state()
+    def new_state(self) -> _InKnownSlots:
+        return _InKnownSlots(self.plan.new_state(), self._size)
 
-    def absorb(self, state: Bundle, block: Block) -> None:
+    def absorb(self, state: _InKnownSlots, block: Block) -> None:
         with self._lock:
             block = in_key_slots(block, self._known, self.argument)
         if block.size > self._size:
             raise InvalidInputError("the source gave a new key when read again; keep it unchanged")
-        self.plan.absorb(state, block)
+        self.plan.absorb(state.inner, block)
 
-    def read(self, state: Bundle, size: int) -> None:
+    def read(self, state: _InKnownSlots, size: int) -> None:
         """It is read by the statistic that it refines."""

@@ -59,7 +59,7 @@ def _count_small_pairs(true: Ints, pred: Ints, counts: IntsOut) -> bool:
 
 def _small_pairs(block: Block) -> tuple[Coded, Coded, Floats] | None:
     """The filled cells of a large block of nothing but small whole numbers, which are all valid."""
-    if block.rows <= BUFFERED_ROWS or len(block.cells) > 2:
+    if block.rows <= BUFFERED_ROWS or len(block.batch.columns) > 2:
         return None
     sides: Any = list(block.cells.values())
     if not all(

@@ -11,7 +11,7 @@ from streamfit.core.columns import EXACT_IN_FLOAT, as_array
 from streamfit.core.gate import Gate
 from streamfit.core.keys import as_keys
 from streamfit.core.numbers import BOUNDED, LIMIT, Fault, single_numbers, values_outside
-from streamfit.core.statistic import Statistic
+from streamfit.core.statistic import Order, Statistic
 from streamfit.core.times import Duration
 from streamfit.errors import InputTypeError
 from streamfit.states.kernels import Flags, Ints
@@ -63,7 +63,8 @@ class History(Statistic[Keyed[Lags], Keyed[Lags]]):
     def __init__(self, season: int, period: Duration | None, from_actuals: bool) -> None:
         self.key = f"{'actuals' if from_actuals else 'history'}({season}, {period})"
         self.season, self.period = season, period
-        self.takes_rows = self.order_matters = from_actuals
+        self.takes_rows = from_actuals
+        self.order = Order.WITHOUT_POSITIONS if from_actuals else Order.NEVER
         self.takes_history = not from_actuals
 
     def new_state(self) -> Keyed[Lags]:

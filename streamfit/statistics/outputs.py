@@ -39,7 +39,7 @@ class OfFormula(Statistic[PerColumn[Inner], V], Generic[Inner, V]):
         return PerColumn(self.new_inner())
 
     def faults(self, block: Block) -> Iterable[Fault | None]:
-        keep_values = self.needs_values or len(block.cells) > 2
+        keep_values = self.needs_values or len(block.batch.columns) > 2
         return self.formula.faults(block, keep_values)
 
     def absorb(self, state: PerColumn[Inner], block: Block) -> None:
@@ -114,7 +114,7 @@ class Distributions(NamedTuple):
 class DistributionOf(OfFormula[Digest, Distributions]):
     """`shares` are the quantiles that will be read, which a further pass can make exact."""
 
-    scratch = 3
+    scratch, sketched = 3, True
 
     def __init__(self, formula: Formula, max_bins: int | None, shares: tuple[float, ...]) -> None:
         super().__init__(f"digest:{max_bins}", formula)

@@ -1,0 +1,3 @@
+"""Model comparison and confidence intervals."""
+
+__all__: list[str] = []
