@@ -39,3 +39,7 @@ class ResultError(StreamfitError, ValueError):
 
 class FormatError(StreamfitError, ValueError):
     """Bytes that are not a saved state which this version can read."""
+
+
+class MissingExtraError(StreamfitError, ImportError):
+    """An optional package that is not installed."""
