@@ -53,10 +53,11 @@ NEVER_SKIPPED = {
 }
 
 
-def _with_rows_waiting(template, good, **settings):
+def _with_rows_waiting(template, good, weight=None, **settings):
+    """Rows without a weight also open the quickest way in."""
     accumulator = type(template)(**template.settings() | settings).update(*good)
     for row in zip(*good, strict=True):
-        accumulator.update(*row).update(*row, 2.0)
+        accumulator.update(*row).update(*row, weight)
     return accumulator
 
 
@@ -67,17 +68,18 @@ def _after(good, bad, repeats=1):
 
 
 @pytest.mark.parametrize("kind", SKIPPABLE | NEVER_SKIPPED)
-def test_a_bad_row_is_named_and_changes_nothing(kind):
+@pytest.mark.parametrize("weight", [None, 2.0])
+def test_a_bad_row_is_named_and_changes_nothing(kind, weight):
     template, good, bad, message = (SKIPPABLE | NEVER_SKIPPED)[kind]
     policy = "raise" if kind in SKIPPABLE else "skip"
-    accumulator = _with_rows_waiting(template, good, on_invalid=policy)
+    accumulator = _with_rows_waiting(template, good, weight, on_invalid=policy)
     for row, arguments in (0, bad), (2, _after(good, bad)):
         with refused(accumulator, (ValueError, TypeError), message) as caught:
             accumulator.update(*arguments)
         assert isinstance(caught.value, sf.StreamfitError)
         assert f"row {row}:" in str(caught.value)
         assert ('on_invalid="skip"' in str(caught.value)) == (kind in SKIPPABLE)
-    untouched = _with_rows_waiting(template, good)
+    untouched = _with_rows_waiting(template, good, weight)
     assert_close(accumulator.update(*good).result(), untouched.update(*good).result())
 
 

@@ -161,8 +161,10 @@ def test_the_area_under_an_averaged_curve_is_the_averaged_auc(average, rng):
 
 
 def test_columns_named_after_the_labels_are_not_read_in_another_order():
-    loss = sf.CrossEntropy(labels=["a", "b"]).update(["a"], pd.DataFrame({"b": [0.1], "a": [0.9]}))
-    assert_close(loss.result(), -math.log(0.9))
+    table = pd.DataFrame({"b": [0.1], "a": [0.9]})
+    with pytest.raises(sf.InvalidInputError, match="columns' order"):
+        sf.CrossEntropy(labels=["a", "b"]).update(["a"], table)
+    assert_close(sf.CrossEntropy(labels=["b", "a"]).update(["a"], table).result(), -math.log(0.9))
 
 
 def test_labels_name_the_negative_class_before_it_is_seen():
