@@ -3,6 +3,7 @@
 No library is imported for this: a container's own module is loaded if the caller has one.
 """
 
+import datetime
 import sys
 from collections.abc import Callable, Mapping, Sequence, ValuesView
 from typing import Any, NamedTuple
@@ -201,7 +202,7 @@ def _from_list(values: Sequence[Any]) -> Cells:
     first = values[0] if len(values) else 0.0
     if (scores := _from_dicts(values)) is not None:
         return scores
-    if isinstance(first, str):
+    if isinstance(first, str | datetime.date):
         return _objects(values)
     try:
         array = np.array(values)

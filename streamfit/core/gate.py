@@ -13,6 +13,7 @@ import numpy as np
 
 from streamfit.core.columns import EXACT_IN_FLOAT
 from streamfit.core.numbers import Domain
+from streamfit.core.times import microseconds
 from streamfit.states.vocabulary import HIGHEST_PLAIN, LOWEST_PLAIN
 
 _INTEGERS = (int, np.int8, np.int16, np.int32, np.int64, np.uint8, np.uint16, np.uint32, np.uint64)
@@ -28,10 +29,6 @@ def _float(value: int) -> float | None:
     return float(value) if abs(int(value)) <= EXACT_IN_FLOAT else None
 
 
-def _seconds(moment: datetime.datetime) -> float:
-    return (moment if moment.tzinfo else moment.replace(tzinfo=datetime.UTC)).timestamp()
-
-
 # By kind of value, how each type that may spell it becomes a plain Python value.
 _CONVERTERS: dict[str, dict[type, Callable[[Any], Any]]] = {
     "real": dict.fromkeys(_FLOATS + _BOOLEANS, float) | dict.fromkeys(_INTEGERS, _float),
@@ -40,7 +37,7 @@ _CONVERTERS: dict[str, dict[type, Callable[[Any], Any]]] = {
     "booleans": dict.fromkeys(_BOOLEANS, bool),
     "text": {str: str, np.str_: str},
     "dates": {datetime.date: lambda date: date},
-    "time": dict.fromkeys(_FLOATS + _INTEGERS, float) | {datetime.datetime: _seconds},
+    "time": dict.fromkeys(_FLOATS + _INTEGERS, float),
     "nothing": {},
 }
 SCALAR_TYPES = frozenset(each for converters in _CONVERTERS.values() for each in converters)
@@ -70,6 +67,8 @@ class Admit(NamedTuple):
 
         def convert(value: Any) -> Any:
             to_plain = converters.get(value.__class__)
+            if value.__class__ is datetime.datetime and kind == "time":  # a float would round it
+                return value if low <= microseconds(value) / 1e6 <= high else None
             if to_plain is None or (value := to_plain(value)) is None:
                 return None
             if (ranged and not low <= value <= high) or (

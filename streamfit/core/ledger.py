@@ -154,7 +154,7 @@ class Ledger:
     def _fold_buffer(self, entries: list[Any], has_tuples: bool) -> Partial:
         arguments: dict[str, Any] = {}
         for name, values in self._buffered_columns(entries, has_tuples).items():
-            is_real = name == "sample_weight" or self._gate[name].kind in ("real", "time")
+            is_real = name == "sample_weight" or self._gate[name].kind == "real"
             if is_real and not isinstance(values, np.ndarray):
                 values = np.frombuffer(struct.Struct(f"{len(values)}d").pack(*values))
             argument, dot, column = name.partition(".")

@@ -14,6 +14,15 @@ _MICROSECONDS |= {"s": 10**6, "ms": 10**3, "us": 1}
 _MONTHS = {"y": 12, "q": 3, "mo": 1}
 
 
+_EPOCHS = datetime.datetime(1970, 1, 1), datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
+_MICROSECOND = datetime.timedelta(microseconds=1)
+
+
+def microseconds(moment: datetime.datetime) -> int:
+    """Since 1970 in UTC, which a naive time is taken to be in."""
+    return (moment - _EPOCHS[moment.tzinfo is not None]) // _MICROSECOND
+
+
 class Duration(NamedTuple):
     """A number of microseconds or, for the calendar's uneven units, of months."""
 
@@ -48,7 +57,7 @@ class Duration(NamedTuple):
 def as_duration(value: Any, setting: str) -> Duration:
     duration = Duration(0, False)
     if isinstance(value, datetime.timedelta):
-        duration = Duration(value // datetime.timedelta(microseconds=1), False)
+        duration = Duration(value // _MICROSECOND, False)
     elif isinstance(value, str) and (match := re.fullmatch(r"(\d{1,18}) ?([a-z]+)", value)):
         count, unit = int(match[1]), match[2]
         duration = Duration(count * (_MICROSECONDS | _MONTHS).get(unit, 0), unit in _MONTHS)

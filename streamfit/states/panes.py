@@ -4,7 +4,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from streamfit.states.kernels import NO_INTS, Flags, FlagsOut, Floats, Ints, IntsOut, Kernel
+from streamfit.states.kernels import (
+    NO_FLOATS,
+    NO_INTS,
+    Flags,
+    FlagsOut,
+    Floats,
+    Ints,
+    IntsOut,
+    Kernel,
+)
 from streamfit.states.keyed import Keyed, Keys
 from streamfit.states.state import Around, Bundle, Dump, Undo, require, stored_array
 from streamfit.states.vocabulary import Coded
@@ -159,54 +168,60 @@ class Fading(Around[Bundle]):
 
     def __init__(self, inner: Bundle, half_life: int) -> None:
         self.inner, self.half_life = inner, half_life
-        self.newest: Ints = NO_INTS
+        self.eras: Ints = NO_INTS
+        self.newest: Floats = NO_FLOATS  # each slot's newest row's factor, relative to its era
 
-    def _eras(self, newest: Ints) -> Ints:
-        return newest // self.half_life // _ERA + 1
-
-    def _inner_as_of(self, newest: Ints) -> Bundle:
-        passed = np.where(self.newest > NEVER, self._eras(newest) - self._eras(self.newest), 0)
+    def _as_of(self, eras: Ints) -> tuple[Bundle, Floats]:
+        passed = np.where(self.eras > NEVER, eras - self.eras, 0)
         if not passed.any():
-            return self.inner
-        return self.inner.scaled(np.exp2(-_ERA * passed.clip(0, 100)))
+            return self.inner, self.newest
+        factors = np.exp2(-_ERA * passed.clip(0, 100))
+        return self.inner.scaled(factors), self.newest * factors
 
-    def _move_to(self, newest: Ints) -> None:
-        self.inner, self.newest = self._inner_as_of(newest[: len(self.newest)]), newest
+    def _move_on(self, eras: Ints, slots: Ints) -> None:
+        eras = _newest_of_both(self.eras, eras, slots)
+        self.inner, newest = self._as_of(eras[: len(self.eras)])
+        self.eras, self.newest = eras, np.append(newest, np.zeros(len(eras) - len(newest)))
 
-    def _shares(self, times: Ints, eras: Ints) -> Floats:
-        """2 ** (half-lives from the era to each time), exact in the whole half-lives."""
-        whole, part = np.divmod(times, self.half_life)
-        return np.ldexp(
-            np.exp2(part / self.half_life), np.maximum(whole - eras * _ERA, -2000).astype(np.int32)
-        )
-
-    def advance(self, times: Ints, slots: Ints | None, size: int) -> Floats:
-        """Meet rows at these times. Returns what to multiply their weights by."""
-        if slots is None:
-            self._move_to(
-                _newest_of_both(self.newest, times.max(keepdims=True), np.zeros(1, np.int64))
+    def advance(self, times: Ints, fractions: Floats, slots: Ints | None) -> Floats:
+        """Meet rows at these microseconds and fractions of one. Returns their weights' factors."""
+        whole = times // self.half_life
+        part = (times - whole * self.half_life + fractions) / self.half_life
+        only = np.zeros(1, np.int64)
+        self._move_on(
+            *(
+                (whole.max(keepdims=True) // _ERA + 1, only)
+                if slots is None
+                else (whole // _ERA + 1, slots)
             )
-        else:
-            self._move_to(_newest_of_both(self.newest, times, slots))
-        return self._shares(times, self._eras(self.newest)[0 if slots is None else slots])
+        )
+        halvings = np.maximum(whole - self.eras[only if slots is None else slots] * _ERA, -2000)
+        factors = np.ldexp(np.exp2(part), halvings.astype(np.int32))
+        np.maximum.at(self.newest, *((only, factors.max()) if slots is None else (slots, factors)))
+        return factors
 
     def now(self) -> Bundle:
         """The state with each slot's newest row at its own full weight."""
-        return self.inner.scaled(
-            1 / np.where(self.newest > NEVER, self._shares(self.newest, self._eras(self.newest)), 1)
-        )
+        return self.inner.scaled(1 / np.where(self.newest > 0, self.newest, 1))
 
     def merge(self, other: Self, slot_map: Ints | None, undo: Undo | None) -> None:
-        if len(other.newest):
+        if len(other.eras):
             if undo:
                 undo.keep_attributes(self)
-            slots = _explicit(slot_map, len(other.newest))
-            self._move_to(_newest_of_both(self.newest, other.newest, slots))
-            self.inner.merge(other._inner_as_of(self.newest[slots]), slot_map, undo)
+            slots = _explicit(slot_map, len(other.eras))
+            self._move_on(other.eras, slots)
+            inner, newest = other._as_of(self.eras[slots])
+            np.maximum.at(self.newest, slots[slots >= 0], newest[slots >= 0])
+            self.inner.merge(inner, slot_map, undo)
 
     def dump(self) -> Dump:
-        return {"newest": self.newest, "inner": self.inner.dump()}
+        return {"eras": self.eras, "newest": self.newest, "inner": self.inner.dump()}
 
     def restore(self, dump: Dump, size: int) -> None:
-        self.newest = _stored_times(dump["newest"], size)
-        self.inner.restore(dump["inner"], len(self.newest))
+        self.eras, self.newest = (
+            _stored_times(dump["eras"], size),
+            stored_array(dump["newest"], np.float64),
+        )
+        usable = (self.newest == 0) | ((self.newest > 2.0 ** -(_ERA + 1)) & (self.newest < 2))
+        require(len(self.newest) == len(self.eras) and usable.all(), "a time")
+        self.inner.restore(dump["inner"], len(self.eras))

@@ -11,7 +11,7 @@ from streamfit.core.columns import Cells, as_array
 from streamfit.core.gate import Admit
 from streamfit.core.keys import plain
 from streamfit.core.numbers import Fault, as_floats, is_null
-from streamfit.core.times import Duration
+from streamfit.core.times import Duration, microseconds
 from streamfit.errors import InputTypeError, InvalidInputError
 from streamfit.states.kernels import Floats, Ints, IntsOut, Kernel
 from streamfit.states.keyed import UNNAMED
@@ -44,6 +44,8 @@ def _as_times(cells: Cells, block: Block) -> Ints:
     if array.ndim > 1:
         raise InvalidInputError(f"time has {array.shape[1]} columns; give one value a row")
     if array.dtype == object:
+        if set(map(type, array)) == {datetime.datetime}:
+            return np.fromiter(map(microseconds, array), np.int64, len(array))
         array = np.array([_as_seconds_or_time(value) for value in array.tolist()], object)
         dated = np.array([isinstance(value, datetime.date | np.datetime64) for value in array])
         if dated.any():
@@ -62,6 +64,17 @@ def _as_times(cells: Cells, block: Block) -> Ints:
     times = np.empty(len(array), np.int64)
     from_seconds(as_floats(array, "time", block), times)
     return times
+
+
+def fractions(block: Block) -> Floats:
+    """What `event_times` rounds away, in microseconds."""
+    array, times = as_array(block.cells["time", UNNAMED]), block.get(event_times)
+    if array.dtype == "datetime64[ns]":
+        return (array.view(np.int64) - times * 1000) / 1000
+    if array.dtype.kind != "f":
+        return np.zeros(block.rows)
+    seconds = times // 10**6
+    return (array - seconds) * 1e6 - (times - seconds * 10**6)
 
 
 def _as_seconds_or_time(value: Any) -> Any:
@@ -98,5 +111,4 @@ def bad_times(block: Block, max_ahead: Duration | None) -> Fault | None:
 
 
 def admit_times(max_ahead: Duration | None) -> Admit:
-    # From 1698 to 2242, float seconds still hold every microsecond.
-    return Admit("time", -(2.0**33), min(_latest(max_ahead) / 1e6 - 1, 2.0**33))
+    return Admit("time", EARLIEST / 1e6 + 1, _latest(max_ahead) / 1e6 - 1)

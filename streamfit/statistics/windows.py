@@ -15,7 +15,13 @@ from streamfit.states.kernels import Flags, Ints, Kernel
 from streamfit.states.panes import Fading, Panes, padded
 from streamfit.states.state import S
 from streamfit.states.vocabulary import Coded
-from streamfit.statistics.event_time import admit_times, bad_times, event_times, from_seconds
+from streamfit.statistics.event_time import (
+    admit_times,
+    bad_times,
+    event_times,
+    fractions,
+    from_seconds,
+)
 
 
 class PaneReading(NamedTuple):
@@ -128,7 +134,7 @@ class Decaying(_Timed[Fading, Reading]):
 
     def absorb(self, state: Fading, block: Block) -> None:
         shares, given = (
-            state.advance(block.get(event_times), block.slots, block.size),
+            state.advance(block.get(event_times), fractions(block), block.slots),
             weights(block),
         )
         self.plan.absorb(
