@@ -47,7 +47,8 @@ class OfErrors(Regression, abstract=True):
             and sample_weight is None
         ):
             error = y_true - y_pred
-            if error > -1e100 and error < 1e100:  # a chained comparison is slower
+            # Within half of LIMIT each. Chained comparisons are slower.
+            if error > -5e99 and error < 5e99 and y_true > -5e99 and y_true < 5e99:
                 pending = ledger.pending
                 pending.append(error)
                 if len(pending) >= BUFFER_ENTRIES:
