@@ -1,3 +1,5 @@
 """Model comparison and confidence intervals."""
 
-__all__: list[str] = []
+from streamfit.inference.compare import Compare
+
+__all__ = ["Compare"]
