@@ -130,10 +130,11 @@ def test_names_the_fault(read, content, message):
             {"encoding": "cp949", "y_true": "실제", "y_pred": "예측"},
             2,
         ),
+        ("y,p\n" + "0,0\n" * 6 + "1,3\n" * 2, {}, 0.5),
         ("y,Y,p\n1,5,2\n", {"y_true": "Y"}, 3),
     ],
 )
-def test_an_option_settles_it(read, content, options, mae):
+def test_what_only_looks_wrong_or_is_settled_by_an_option(read, content, options, mae):
     assert read(content, **options).result() == mae
 
 
@@ -171,7 +172,9 @@ def test_labels_have_one_type(read, rows, labels, accuracy):
     assert (list(result["confusion_matrix"].labels), result["accuracy"]) == (labels, accuracy)
 
 
-@pytest.mark.parametrize(("label", "message"), [("NA", "missing value"), ("eu", "letter case")])
+@pytest.mark.parametrize(
+    ("label", "message"), [("NA", "missing value"), ("eu", "two ways"), ("EU.", "two ways")]
+)
 def test_a_doubtful_label_is_a_class_only_when_told(read, label, message):
     content = f"y,p\nEU,EU\n{label},EU\n"
     with pytest.raises(InvalidInputError, match=f"line 3, column 'y': .*{message}"):

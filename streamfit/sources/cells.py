@@ -4,7 +4,7 @@ import polars as pl
 
 from streamfit.errors import InvalidInputError
 from streamfit.sources.batch import SKIP_REMEDY, Batch, quoted
-from streamfit.sources.columns import Columns
+from streamfit.sources.columns import Columns, folded
 from streamfit.sources.numbers import NumberReader, is_missing
 from streamfit.sources.options import ReadOptions
 from streamfit.sources.positions import PositionReader
@@ -118,11 +118,12 @@ class Cells:
         labels = _tidy(distinct).str.replace(r"^(-?\d+)\.0$", "$1")
         labels = labels.set(labels.str.contains(_NO_TEXT_LABEL).fill_null(True), None)
         for index, label in enumerate(labels):
-            if label and (other := self._spellings.setdefault(label.casefold(), label)) != label:
+            other = label and self._spellings.setdefault(folded(label).rstrip("."), label)
+            if other != label:
                 raise batch.error(
                     cells.index_of(distinct[index]) or 0,
-                    f"the labels {quoted(label)} and {quoted(other)} differ only in letter case; "
-                    "correct one, or pass text_labels=True if they are two classes",
+                    f"the labels {quoted(label)} and {quoted(other)} may be one, spelled in two "
+                    "ways; correct one, or pass text_labels=True if they are two classes",
                     name,
                 )
         return cells.replace_strict(distinct, labels, default=None, return_dtype=pl.String)

@@ -62,9 +62,15 @@ def _refuse_totals(latest: deque[Batch], sums: dict[str, float]) -> None:
     above = (column for frame in frames for column in frame if column.dtype == pl.String)
     if _TOTAL.fullmatch(label.rstrip(":")) and not any(label in column for column in above):
         sign = f"begins with {quoted(label)}"
-    elif sums and all(
-        total and math.isclose(total, 2 * _total(batch.frame[name][-1:]), rel_tol=1e-6)
-        for name, total in sums.items()
+    elif (
+        sums
+        and all(
+            total
+            and math.isclose(total, 2 * _total(batch.frame[name][-1:]), rel_tol=1e-6)
+            # In a sparse column, the last value may just repeat the only other one.
+            and batch.frame[name][-1] not in batch.frame[name][:-1]
+            for name, total in sums.items()
+        )
     ):
         sign = "is the sum of the rows above it"
     else:
