@@ -2,6 +2,7 @@
 
 import json
 import math
+import numbers
 import os
 import re
 from abc import ABC, abstractmethod
@@ -14,7 +15,9 @@ from streamfit.core.block import as_batch
 from streamfit.core.container import Recipe, pack, to_json, unpack, write_atomically
 from streamfit.core.folding import Partial
 from streamfit.core.frames import Rows
+from streamfit.core.gate import TO_PYTHON
 from streamfit.core.ledger import BUFFER_ENTRIES, Ledger
+from streamfit.core.small_batches import copy_if_within
 from streamfit.core.statistic import ROWS, Plan, Reading, Statistic
 from streamfit.errors import InputTypeError, MergeError, SettingError
 from streamfit.states.state import ClashError, Dump, require
@@ -28,6 +31,9 @@ OnInvalid = Literal["raise", "skip"]
 class _Unset(str):
     """Equals "raise", but lets a set or wrapper choose otherwise for its members."""
 
+    def __reduce__(self) -> str:
+        return "UNSET"
+
 
 UNSET: Any = _Unset("raise")
 
@@ -36,6 +42,11 @@ quietly = np.errstate(all="ignore")
 
 # Saved files name accumulators by these keys, and nothing else is ever built from a file.
 registry: dict[str, type["Accumulator"]] = {}
+
+
+class Question(NamedTuple):
+    level: float
+    paired: bool  # about the differences between models
 
 
 class Accumulator(ABC):
@@ -62,6 +73,9 @@ class Accumulator(ABC):
             kind
             or re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z])", "_", cls.__name__).lower()
         )
+        # cloudpickle rebuilds a class as an empty one first, which must not take the real one's place.
+        if not (kind or cls.__doc__ or any(not name.startswith("_") for name in vars(cls))):
+            return
         taken = registry.get(cls.kind, cls)
         if (taken.__module__, taken.__name__) != (cls.__module__, cls.__name__):
             raise SettingError(
@@ -105,8 +119,9 @@ class Accumulator(ABC):
         """Ends every constructor."""
         if self.on_invalid not in ("raise", "skip"):
             raise SettingError(f'on_invalid must be "raise" or "skip", not {self.on_invalid!r}')
+        registry.setdefault(self.kind, type(self))
         plan = Plan(self.statistics())
-        for kernel in plan.kernels():  # so that no live update waits for Numba
+        for kernel in (copy_if_within, *plan.kernels()):  # so that no live update waits for Numba
             kernel.load()
         object.__setattr__(self, "_ledger", self.ledger_type(plan, self.on_invalid == "skip"))
 
@@ -126,6 +141,9 @@ class Accumulator(ABC):
             pending += (y_true, y_pred)
             if len(pending) >= BUFFER_ENTRIES:
                 ledger.flush()
+        elif y_true.__class__ in TO_PYTHON and y_pred.__class__ in TO_PYTHON and not columns:
+            true, pred = TO_PYTHON[y_true.__class__](y_true), TO_PYTHON[y_pred.__class__](y_pred)
+            self.update(true, pred, sample_weight)
         else:
             ledger.add(y_true, y_pred, sample_weight, columns)
         return self
@@ -174,6 +192,41 @@ class Accumulator(ABC):
     def to_frame(self) -> "pl.DataFrame":
         """A Polars table of keys, `model`, `start` and `end` as they apply, `rows` and results."""
         return self.table(self._reading()).to_frame()
+
+    def interval(self, level: float = 0.95) -> Any:
+        """`result()` with a confidence interval for each value. Needs an Intervals or Compare."""
+        return self.with_intervals(level).result()
+
+    def difference(self, level: float = 0.95) -> Any:
+        """Each model's `result()` minus the baseline's, with intervals. Needs a Compare."""
+        return self.with_differences(level).result()
+
+    def with_intervals(self, level: float = 0.95) -> "Accumulator":
+        """A copy to read, whose results, totals, history and table have intervals."""
+        return self._view(Question(level, paired=False), "unit" in self.roles, "Intervals")
+
+    def with_differences(self, level: float = 0.95) -> "Accumulator":
+        """Like `with_intervals`, for the differences between models."""
+        return self._view(Question(level, paired=True), self.roles["y_pred"] == "models", "Compare")
+
+    def _view(self, question: Question, possible: bool, wrapper: str) -> "Accumulator":
+        if not possible:
+            raise InputTypeError(f"{self.spelled()} cannot say; wrap it in streamfit.{wrapper}")
+        if not (isinstance(question.level, numbers.Real) and 0 < question.level < 1):
+            raise SettingError(
+                f"level must be between 0 and 1, such as 0.95, not {question.level!r:.80}"
+            )
+        view = self.answering(question)
+        view._ledger.adopt(self._snapshot())
+        return view
+
+    def answering(self, question: Question) -> "Accumulator":
+        """An empty one with the same statistics, whose results answer the question."""
+        return self.with_members(lambda member: member.answering(question))
+
+    def with_members(self, change: Any) -> Self:
+        """An empty one with `change` applied to each accumulator that this holds directly."""
+        return type(self)(**map_nested(self.settings(), Accumulator, change))
 
     def exact_bounds(self, reading: Reading) -> Any:
         """What `bounds()` gives where no sketch is involved."""
@@ -343,7 +396,16 @@ def as_list(results: Any) -> list[Any]:
     return results.tolist() if isinstance(results, np.ndarray) else results
 
 
+def leaves(result: Any) -> list[Any]:
+    """The values within a result's dicts and lists."""
+    if not isinstance(result, dict | list):
+        return [result]
+    return [
+        leaf
+        for part in (result.values() if isinstance(result, dict) else result)
+        for leaf in leaves(part)
+    ]
+
+
 def is_finite(result: Any) -> bool:
-    if isinstance(result, dict | list):
-        return all(map(is_finite, result.values() if isinstance(result, dict) else result))
-    return not isinstance(result, float) or math.isfinite(result)
+    return all(math.isfinite(leaf) for leaf in leaves(result) if isinstance(leaf, float))

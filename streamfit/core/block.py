@@ -28,6 +28,7 @@ WALL_CLOCK = "wall clock"  # the column beside zoned positions that holds their 
 
 _NEEDED_FOR = {
     "by": "a GroupBy",
+    "unit": "Intervals or Compare",
     "time": "a TimeWindow or Decayed",
     "series": "MASE or RMSSE",
     "position": "MASE or RMSSE",

@@ -39,9 +39,9 @@ class Rows(NamedTuple):
     values: dict[str, Any]
 
     def only(self, kept: Any) -> "Rows":
-        if kept.all():
-            return self
-        rows = np.flatnonzero(kept)
+        return self if kept.all() else self.taken(np.flatnonzero(kept))
+
+    def taken(self, rows: Ints) -> "Rows":
         keys = [(name, _taken(column, rows)) for name, column in self.keys]
         return Rows(
             self.slots[rows], keys, {name: _taken(v, rows) for name, v in self.values.items()}

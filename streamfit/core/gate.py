@@ -40,6 +40,8 @@ _CONVERTERS: dict[str, dict[type, Callable[[Any], Any]]] = {
     "time": dict.fromkeys(_FLOATS + _INTEGERS, float),
     "nothing": {},
 }
+TO_PYTHON: dict[type, type] = {np.bool_: bool, np.str_: str}
+TO_PYTHON |= dict.fromkeys(_INTEGERS[1:], int) | dict.fromkeys(_FLOATS[1:], float)
 SCALAR_TYPES = frozenset(each for converters in _CONVERTERS.values() for each in converters)
 
 

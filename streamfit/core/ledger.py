@@ -11,9 +11,11 @@ from streamfit.core.columns import is_one_value
 from streamfit.core.folding import Partial, fold, locate, merge_into
 from streamfit.core.gate import CLOSED, NOTHING, SCALAR_TYPES, Admit
 from streamfit.core.numbers import LIMIT
+from streamfit.core.small_batches import LARGEST, SmallBatches
 from streamfit.core.statistic import ROWS, Plan
 from streamfit.core.threads import next_lock
 from streamfit.states.kernels import BUFFERED_ROWS
+from streamfit.states.keyed import UNNAMED
 from streamfit.states.state import ClashError, Undo
 
 BUFFER_ENTRIES = BUFFERED_ROWS  # a row takes one or two
@@ -30,7 +32,17 @@ class Ledger:
     """
 
     __slots__ = (
-        *("_converters", "_gate", "_skip", "_skipped", "_stale", "error_type", "has_tuples"),
+        *(
+            "_converters",
+            "_gate",
+            "_others",
+            "batches",
+            "_skip",
+            "_skipped",
+            "_stale",
+            "error_type",
+            "has_tuples",
+        ),
         *("lane", "lock", "pending", "plan", "running", "state"),
     )
     entries_per_row = 2
@@ -41,6 +53,8 @@ class Ledger:
         self.lock = next_lock()
         self.pending: list[Any] = []
         self.has_tuples = False
+        self.batches = SmallBatches()
+        self._others: list[tuple[str, Callable[[Any], Any]]] = []  # converters beyond the two
         self._gate: Mapping[str, Admit] = {}
         self._converters: dict[str, Callable[[Any], Any]] = {}
         self._stale = True
@@ -51,16 +65,47 @@ class Ledger:
         self.running: list[Any] | None = None
 
     def add(self, y_true: Any, y_pred: Any, weight: Any, columns: dict[str, Any]) -> None:
-        if y_true.__class__ in SCALAR_TYPES and (
-            self._buffer(y_true, y_pred, weight, columns)
-            or (self._stale and self._open_gate() and self._buffer(y_true, y_pred, weight, columns))
-        ):
-            self.flush()
+        row = y_true, y_pred, weight, columns
+        if y_true.__class__ in SCALAR_TYPES:
+            if self._buffer(*row) or (self._stale and self._open_gate() and self._buffer(*row)):
+                if len(self.pending) >= (
+                    _ENTRIES_WITH_TUPLES if self.has_tuples else BUFFER_ENTRIES
+                ):
+                    self.flush()
+                return
+        elif y_true.__class__ is np.ndarray and not columns and self._hold(y_true, y_pred, weight):
             return
         arguments = {"y_true": y_true, "y_pred": y_pred, "sample_weight": weight, **columns}
         if columns.get("by", 0) is None and is_one_value(y_true):  # one row's null key
             arguments["by"] = [None]
-        self.add_batch(as_batch(arguments, self.plan.roles, history=False))
+        batch = as_batch(arguments, self.plan.roles, history=False)
+        if not columns and 1 < batch.rows <= LARGEST and y_true.__class__ is not np.ndarray:
+            cells = batch.block(0, batch.rows).cells
+            if self._hold(*[cells.get((name, UNNAMED)) for name in arguments]):
+                return
+        self.add_batch(batch)
+
+    def _hold(self, y_true: Any, y_pred: Any, weights: Any) -> bool:
+        """Buffer a small batch of NumPy arrays, if the gate admits all of it."""
+        shape: Any = getattr(y_true, "shape", ())
+        if not (
+            len(shape) == 1
+            and 0 < shape[0] <= LARGEST
+            and y_pred.__class__ is np.ndarray
+            and y_pred.shape == shape
+            and (weights is None or (weights.__class__ is np.ndarray and weights.shape == shape))
+        ):
+            return False
+        with self.lock:
+            batches = self.batches
+            held = batches.add(y_true, y_pred, weights) or (
+                self._stale and self._open_gate() and batches.add(y_true, y_pred, weights)
+            )
+            if held:
+                self.running = None
+                if batches.is_full:
+                    self.merge(None)
+            return held
 
     def _open_gate(self) -> bool:
         with self.lock:
@@ -68,6 +113,9 @@ class Ledger:
             if gate is not None:
                 self._gate = {"y_true": NOTHING, "y_pred": NOTHING, **gate}
                 self._converters = {name: admit.converter() for name, admit in self._gate.items()}
+                self._others = list(self._converters.items())[2:]
+                if not (self.plan.order or self.plan.row_tests):
+                    self.batches.follow(self._gate)
             self._stale, self.lane = False, _SHUT
             return gate is not None
 
@@ -76,9 +124,14 @@ class Ledger:
         if not converters:
             return False
         true, pred = converters["y_true"](y_true), converters["y_pred"](y_pred)
+        preds: Any = (pred,)
+        if y_pred.__class__ is dict and self.plan.roles["y_pred"] == "models":
+            pred, preds, columns = 0, y_pred.values(), {**columns, "y_pred": y_pred}
         if true is None or pred is None:
             return False
-        if weight is None and not columns and len(converters) == 2:
+        tests = self.plan.row_tests
+        extra = self._others
+        if weight is None and not (columns or extra or tests):
             if (
                 self.lane is _SHUT
                 and not self.has_tuples
@@ -87,13 +140,19 @@ class Ledger:
                 self._open_lane(y_true.__class__, y_pred.__class__)
             return self._append(true, pred, ())
         others = [1.0 if weight is None else _WEIGHT(weight)]
-        if columns or len(converters) > 2:
-            given = _flattened(columns)
-            if len(given) != len(converters) - 2:
+        if columns or extra:
+            if len(columns) != len(extra) or dict in map(type, columns.values()):
+                columns = _flattened(columns)
+            if len(columns) != len(extra):
                 return False
-            others += [converters[name](given.get(name)) for name in list(converters)[2:]]
-        if None in others:
+            for name, convert in extra:
+                others.append(convert(columns.get(name)))
+        if None in others or (
+            tests and not all(test(true, each) for test in tests for each in preds)
+        ):
             return False
+        if others == [1.0]:
+            return self._append(true, pred, ())
         with self.lock:
             self.has_tuples, self.running = True, None
             self.lane, self.error_type = _SHUT, None
@@ -132,12 +191,14 @@ class Ledger:
                 if count:
                     buffered = self._fold_buffer(pending[:count], self.has_tuples)
                     self.state.merge(buffered.state, None, undo)
+                if self.batches.rows:
+                    self.state.merge(self._fold(self.batches.arguments()).state, None, undo)
                 if partial is not None:
                     merge_into(self.state, partial, self.plan, self._skip, undo)
                     self._skipped += partial.skipped
                     self._stale = True
                 # No call comes between these, so Ctrl-C cannot either.
-                self.running, self.has_tuples = None, False
+                self.running, self.has_tuples, self.batches.rows = None, False, 0
                 del pending[:count]
             except BaseException:
                 undo.take_back()
@@ -158,9 +219,14 @@ class Ledger:
             if is_real and not isinstance(values, np.ndarray):
                 values = np.frombuffer(struct.Struct(f"{len(values)}d").pack(*values))
             argument, dot, column = name.partition(".")
+            if not dot and self.plan.roles[name] == "models":  # it only held the models' place
+                continue
             arguments[argument] = arguments.get(argument, {}) | {column: values} if dot else values
         if "sample_weight" in arguments and np.all(arguments["sample_weight"] == 1):
             del arguments["sample_weight"]
+        return self._fold(arguments)
+
+    def _fold(self, arguments: dict[str, Any]) -> Partial:
         batch = as_batch(arguments, self.plan.roles, history=False)._replace(admitted=True)
         return fold(self.plan, batch, self._skip, 0, batch.rows)
 
@@ -169,8 +235,11 @@ class Ledger:
         with self.lock:
             state, skipped = self.state.copy(), self._skipped
             entries, has_tuples = self.pending.copy(), self.has_tuples
+            held = self.batches.arguments() if self.batches.rows else None
         if entries:
             state.merge(self._fold_buffer(entries, has_tuples).state, None, None)
+        if held:
+            state.merge(self._fold(held).state, None, None)
         return Partial(state, skipped)
 
     def adopt(self, partial: Partial) -> None:
@@ -182,6 +251,7 @@ class Ledger:
         with self.lock:
             return (
                 int(self.state.states[ROWS.key].counts(1).item())
+                + self.batches.rows
                 + len(self.pending) // self.entries_per_row
             )
 

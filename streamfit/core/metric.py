@@ -14,6 +14,7 @@ from streamfit.core.accumulator import (
     OnInvalid,
     as_list,
     is_finite,
+    leaves,
     registry,
 )
 from streamfit.core.statistic import ROWS, Reading, Statistic
@@ -62,8 +63,8 @@ class Metric(Accumulator, abstract=True):
 
     def exact_bounds(self, reading: Reading) -> Any:
         result = as_list(self.results_by_slot(reading))[0]
-        if self.bigger_is_better is None:
-            raise InputTypeError(f"{type(self).__name__} is not a score, so it has no bounds")
+        if not all(isinstance(leaf, float) for leaf in leaves(result)):
+            raise InputTypeError(f"{type(self).__name__} is not a number, so it has no bounds")
         return paired(result, result)
 
     def notes_on(self, reading: Reading) -> dict[str, str]:

@@ -58,7 +58,7 @@ class RunningMean(Metric, abstract=True):
     def _start_running(self) -> list[Any] | None:
         ledger = self._ledger
         with ledger.lock:
-            if (row_value := self.row_value()) and not ledger.has_tuples:
+            if (row_value := self.row_value()) and not (ledger.has_tuples or ledger.batches.rows):
                 totals = self.total_and_weight(Reading(ledger.state, 1))
                 if totals and totals[1]:
                     paired = ledger.entries_per_row == 2

@@ -3,7 +3,7 @@
 import copy
 import enum
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from streamfit.core.block import Block
 from streamfit.core.gate import Gate, through_all
 from streamfit.core.numbers import Fault, weights, weighty
+from streamfit.errors import SettingError
 from streamfit.states.kernels import BUFFERED_ROWS, Floats, Ints, Kernel
 from streamfit.states.moments import Moments
 from streamfit.states.runs import Runs
@@ -39,6 +40,9 @@ class Statistic(ABC, Generic[S, V]):
     roles: Mapping[str, str] = {}
     scratch = 1  # about how many float64 arrays it makes of a block
     order = Order.NEVER
+    decays = True
+    # What a single row's plain y_true and y_pred must pass, beyond the gate, to be buffered.
+    row_tests: tuple[Callable[[Any, Any], bool], ...] = ()
     windowed = False
     sketched = False
     takes_rows = True
@@ -118,7 +122,7 @@ class Reading:
         self.outer: tuple[Reading, Ints] | None = None
         # For slots merged to be read: the reading they came from, and where each one went.
         self.source: tuple[Reading, Ints] | None = None
-        self._further_maps: Sequence[Ints] = ()
+        self.further_maps: Sequence[Ints] = ()
 
     def __getitem__(self, statistic: Statistic[Any, V]) -> V:
         if isinstance(statistic, Count):
@@ -132,7 +136,7 @@ class Reading:
             assert self.source is not None
             source, slot_map = self.source
             merged = statistic.new_state()
-            for each in (slot_map, *self._further_maps):
+            for each in (slot_map, *self.further_maps):
                 merged.merge(source.state_of(statistic), each, None)
             self.state.states[statistic.key] = merged
         return self.state.states[statistic.key]
@@ -140,7 +144,7 @@ class Reading:
     def merged(self, slot_maps: Sequence[Ints], size: int) -> "Reading":
         """Slot i merged into slot `map[i]` of each map, for only the statistics that are read."""
         reading = Reading(Bundle({}), size)
-        reading.source, reading._further_maps = (self, slot_maps[0]), slot_maps[1:]
+        reading.source, reading.further_maps = (self, slot_maps[0]), slot_maps[1:]
         if self.outer is not None:
             outer, outer_slots = self.outer
             slots, kept = np.zeros(size, np.int64), slot_maps[0] >= 0
@@ -167,6 +171,8 @@ class Plan(Statistic[Bundle, Reading]):
             self.statistics[each.key] = each if twin is None else twin.joined(each)
         members = self.statistics.values()
         self.order = max(each.order for each in members)
+        self.decays = all(each.decays for each in members)
+        self.row_tests = tuple(test for each in members for test in each.row_tests)
         self.windowed = any(each.windowed for each in members)
         self.sketched = any(each.sketched for each in members)
         self.scratch = sum(each.scratch for each in members)
@@ -177,6 +183,11 @@ class Plan(Statistic[Bundle, Reading]):
         for each in members:  # labels that another member reads as numbers are numbers
             roles |= {name: role for name, role in each.roles.items() if role != "label"}
         self.roles = roles
+        takers = [each for each in self._for_rows if each.key != ROWS.key]
+        if len({each.roles.get("y_pred") == "models" for each in takers}) > 1:
+            raise SettingError(
+                "a set cannot hold a Compare beside other metrics; put the set inside it"
+            )
 
     def new_state(self) -> Bundle:
         return Bundle({key: each.new_state() for key, each in self.statistics.items()})
@@ -248,6 +259,7 @@ class Wrapping(Statistic[S, V]):
         self.key, self.plan = f"{kind}[{', '.join(sorted(plan.statistics))}]", plan
         self.roles, self.scratch = plan.roles, plan.scratch + 1
         self.order, self.takes_history = plan.order, plan.takes_history
+        self.decays, self.row_tests = plan.decays, plan.row_tests
         self.windowed, self.sketched = self.windowed or plan.windowed, plan.sketched
 
     def faults(self, block: Block) -> Iterable[Fault | None]:

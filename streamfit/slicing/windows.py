@@ -260,6 +260,8 @@ class Decayed(_Windowed):
         plan = self._hold(metric, on_invalid)
         if "series" in plan.roles:
             raise SettingError("Decayed cannot hold MASE or RMSSE, whose scale does not decay")
+        if not plan.decays:
+            raise SettingError("a largest value never decays; use TimeWindow or Rolling")
         self._statistic = self._decaying = Decaying(plan, self.half_life, self.max_ahead)
         self._start()
 
