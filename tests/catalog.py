@@ -117,14 +117,16 @@ _MATRICES = [
 ]
 
 
-def of_probabilities(oracle):
-    return _variants(_on_rows(oracle), _PROBABILITIES + _MATRICES)
+def of_probabilities(oracle, *more_settings):
+    triples = _PROBABILITIES + _MATRICES
+    return _variants(_on_rows(oracle), [*triples, *_with_each(triples[::3], more_settings)])
 
 
-def of_ranking(oracle, averages=("auto", *AVERAGES)):
+def of_ranking(oracle, *more_settings, averages=("auto", *AVERAGES)):
     averaged = _with_each(_MATRICES, [{"average": average} for average in averages])
     unlimited = "logits", samples.logits, {"max_bins": None}
-    return _variants(_on_rows(oracle), [*_PROBABILITIES, unlimited, *averaged])
+    others = _with_each([unlimited], more_settings)
+    return _variants(_on_rows(oracle), [*_PROBABILITIES, unlimited, *averaged, *others])
 
 
 TABLE = {
@@ -155,6 +157,18 @@ TABLE = {
     sf.AUC: of_ranking(oracles.auc),
     sf.AveragePrecision: of_ranking(oracles.average_precision),
     sf.ROCCurve: of_ranking(oracles.roc_curve, averages=["micro", None]),
+    sf.PrecisionRecallCurve: of_ranking(oracles.precision_recall_curve, averages=["micro", None]),
+    sf.KolmogorovSmirnov: of_ranking(oracles.kolmogorov_smirnov),
+    sf.RecallAtFPR: of_ranking(oracles.recall_at_fpr, {"fpr": 0.25}, {"fpr": 0.6}, {"fpr": 1}),
+    sf.BestThreshold: of_ranking(
+        oracles.best_threshold, {"maximize": "youden"}, averages=["micro", None]
+    ),
+    sf.LogLoss: of_probabilities(oracles.cross_entropy)[::3],
+    sf.BrierScore: of_probabilities(oracles.brier_score),
+    sf.CalibrationCurve: of_probabilities(oracles.calibration_curve, {"n_bins": 3}),
+    sf.CalibrationError: of_probabilities(
+        oracles.calibration_error, {"norm": "l2", "n_bins": 1}, {"norm": "max", "n_bins": 49}
+    ),
 }
 
 

@@ -14,12 +14,16 @@ from sklearn import metrics
 EPSILON = np.finfo(float).eps
 
 
+def _quietly(function, *arguments, **settings):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return function(*arguments, **settings)
+
+
 def of_sklearn(score, *settings):
     def oracle(metric, y, p, w):
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            given = {name: getattr(metric, name) for name in settings}
-            return float(score(y, p, sample_weight=w, **given))
+        given = {name: getattr(metric, name) for name in settings}
+        return float(_quietly(score, y, p, sample_weight=w, **given))
 
     return oracle
 
@@ -198,7 +202,93 @@ average_precision = ranking(_given_both_classes(metrics.average_precision_score)
 
 @ranking
 def roc_curve(positive, scores, w):
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        curve = metrics.roc_curve(positive, scores, sample_weight=w, drop_intermediate=False)
+    curve = _quietly(metrics.roc_curve, positive, scores, sample_weight=w, drop_intermediate=False)
     return dict(zip(["fpr", "tpr", "thresholds"], curve, strict=True))
+
+
+@ranking
+def precision_recall_curve(positive, scores, w):
+    precision, recall, cuts = _quietly(
+        metrics.precision_recall_curve, positive, scores, sample_weight=w
+    )
+    recall = recall if positive.any() else recall * math.nan
+    return {"precision": precision, "recall": recall, "thresholds": cuts}
+
+
+def _at_every_threshold(choose):
+    """`choose(metric, points)` gets each threshold with its exact TP, FP, FN and TN."""
+
+    def oracle(metric, y, p, w):
+        def score(positive, scores, sample_weight):
+            sides = [_exact(sample_weight * side) for side in (positive, ~positive)]
+            points = [
+                (
+                    cut,
+                    *[side[rows].sum() for rows in (scores >= cut, scores < cut) for side in sides],
+                )
+                for cut in [*set(scores.tolist()), math.inf]
+            ]
+            return float(choose(metric, points))
+
+        return ranking(_given_both_classes(score))(metric, y, p, w)
+
+    return oracle
+
+
+@_at_every_threshold
+def kolmogorov_smirnov(metric, points):
+    return max(abs(tp / (tp + fn) - fp / (fp + tn)) for _, tp, fp, fn, tn in points)
+
+
+@_at_every_threshold
+def recall_at_fpr(metric, points):
+    limit = Fraction(str(metric.fpr))
+    return max(tp / (tp + fn) for _, tp, fp, fn, tn in points if fp <= limit * (fp + tn))
+
+
+@_at_every_threshold
+def best_threshold(metric, points):
+    def merit(tp, fp, fn, tn):
+        youden = tp / (tp + fn) - fp / (fp + tn)
+        return youden if metric.maximize == "youden" else 2 * tp / (2 * tp + fp + fn)
+
+    return max((merit(*outcomes), cut) for cut, *outcomes in points if cut < math.inf)[1]
+
+
+def _chances_and_outcomes(metric, y, p):
+    """Of pos_label; with more than two classes, of the likeliest."""
+    if p.ndim == 1:
+        return p, y == metric.pos_label
+    columns = _columns(metric, p)
+    if len(columns) == 2:
+        return p[:, columns.index(metric.pos_label)], y == metric.pos_label
+    return p.max(axis=1), np.array(columns)[p.argmax(axis=1)] == y
+
+
+def brier_score(metric, y, p, w):
+    if p.ndim == 1 or p.shape[1] == 2:
+        chances, happened = _chances_and_outcomes(metric, y, p)
+        return metrics.brier_score_loss(happened, chances, sample_weight=w, pos_label=True)
+    columns = _columns(metric, p)
+    places = [columns.index(label) for label in y.tolist()]
+    return metrics.brier_score_loss(places, p, sample_weight=w, labels=range(len(columns)))
+
+
+def calibration_curve(metric, y, p, w):
+    """scikit-learn's takes no weights, so this has only its bins."""
+    chances, happened = _chances_and_outcomes(metric, y, p)
+    bins = np.searchsorted(np.linspace(0, 1, metric.n_bins + 1)[1:-1], chances)
+    members = [bins == each for each in np.unique(bins)]
+    return {
+        "prob_true": [np.average(happened[rows], weights=w[rows]) for rows in members],
+        "prob_pred": [np.average(chances[rows], weights=w[rows]) for rows in members],
+        "weights": [float(w[rows].sum()) for rows in members],
+    }
+
+
+def calibration_error(metric, y, p, w):
+    true, pred, weights = map(np.array, calibration_curve(metric, y, p, w).values())
+    if metric.norm == "max":
+        return abs(true - pred).max()
+    power = int(metric.norm[1])
+    return np.average(abs(true - pred) ** power, weights=weights) ** (1 / power)

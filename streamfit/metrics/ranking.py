@@ -1,63 +1,13 @@
 """Metrics of how scores rank the rows, all read from one score histogram."""
 
 import dataclasses
-from abc import abstractmethod
-from collections.abc import Sequence
-from typing import Any, Literal
 
 import numpy as np
 
-from streamfit.core.metric import paired
-from streamfit.core.statistic import Reading, Statistic
-from streamfit.metrics.classifier_base import OfClassifier
-from streamfit.metrics.sketched import Sketched
+from streamfit.metrics.curve import Curve
+from streamfit.metrics.ranking_base import OfRanking, OfThresholds, Rising
 from streamfit.states.kernels import Floats
 from streamfit.states.ranks import Distribution, Points
-from streamfit.statistics.scores import Columns, Ranking, ScoreHistogram
-
-
-class OfRanking(OfClassifier, Sketched, abstract=True):
-    """A score of each class against the rest. "auto" is binary for two classes, and else macro."""
-
-    undefined_when = "it needs positive and negative rows of every class"
-    average: Literal["auto", "binary", "micro", "macro", "weighted"] | None = "auto"
-
-    @abstractmethod
-    def estimate(self, positives: Distribution, negatives: Distribution) -> Floats: ...
-
-    @abstractmethod
-    def extremes(self, positives: Distribution, negatives: Distribution) -> tuple[Floats, Floats]:
-        """The lowest and highest that any scores within the bins' ranges could give."""
-
-    def statistics(self) -> Sequence[Statistic[Any, Any]]:
-        columns: Columns = self.average if self.average in ("auto", "binary") else "each"
-        return [ScoreHistogram(self.columns, self.pos_label, columns, self.max_bins)]
-
-    def _ranking(self, reading: Reading) -> Ranking:
-        ranking = reading[self.statistics()[0]]
-        return ranking.pooled if self.average == "micro" else ranking
-
-    def results_by_slot(self, reading: Reading) -> Any:
-        ranking = self._ranking(reading)
-        return self._averaged(self.estimate(ranking.positives, ranking.negatives), ranking)
-
-    def bounds_by_slot(self, reading: Reading) -> list[Any]:
-        ranking = self._ranking(reading)
-        ends = self.extremes(ranking.positives, ranking.negatives)
-        return paired(*[self._averaged(end, ranking) for end in ends])
-
-    def _averaged(self, values: Floats, ranking: Ranking) -> Any:
-        shape = ranking.size, len(ranking.labels)
-        support, others = (
-            ranking.positives.totals.reshape(shape),
-            ranking.negatives.totals.reshape(shape),
-        )
-        values = np.where((support > 0) & (others > 0), values.reshape(shape).clip(0, 1), np.nan)
-        if self.average is None:
-            return [dict(zip(ranking.labels, row, strict=True)) for row in values.tolist()]
-        if self.average == "weighted":
-            return np.where(support > 0, values * support, 0).sum(axis=1) / support.sum(axis=1)
-        return values.mean(axis=1)
 
 
 def _area(positives: Points, negatives: Points) -> Floats:
@@ -66,14 +16,9 @@ def _area(positives: Points, negatives: Points) -> Floats:
     return 1 - positives.mean((above + not_below) / 2 / negatives.totals[positives.slots])
 
 
-class _OfArea(OfRanking, abstract=True):
-    def estimate(self, positives: Distribution, negatives: Distribution) -> Floats:
-        return _area(positives.likely, negatives.likely)
-
-    def extremes(self, positives: Distribution, negatives: Distribution) -> tuple[Floats, Floats]:
-        return _area(positives.lowest, negatives.highest), _area(
-            positives.highest, negatives.lowest
-        )
+class _OfArea(Rising, abstract=True):
+    def score(self, positives: Points, negatives: Points) -> Floats:
+        return _area(positives, negatives)
 
 
 class AUC(_OfArea):
@@ -88,9 +33,7 @@ def _precision(hits: Floats, false_alarms: Floats) -> Floats:
     return np.where(false_alarms > 0, hits / (hits + false_alarms), 1.0)
 
 
-class AveragePrecision(OfRanking):
-    """Mean, over the positives, of the precision among the rows that score at least as high."""
-
+class _OfPrecision(OfRanking, abstract=True):
     def estimate(self, positives: Distribution, negatives: Distribution) -> Floats:
         points = positives.likely
         sides = (side.likely for side in (positives, negatives))
@@ -110,57 +53,64 @@ class AveragePrecision(OfRanking):
         return positives.mean(low), positives.mean(high)
 
 
+class AveragePrecision(_OfPrecision):
+    """Mean, over the positives, of the precision among the rows that score at least as high."""
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
-class ROC:
+class ROC(Curve):
     """Rates when predicting positive at or above each threshold, from the highest down."""
 
     fpr: Floats
     tpr: Floats
     thresholds: Floats
 
-    def __eq__(self, other: object) -> bool:
-        mine = dataclasses.astuple(self)
-        return isinstance(other, ROC) and np.array_equal(mine, dataclasses.astuple(other), True)
 
-
-class ROCCurve(_OfArea):
+class ROCCurve(OfThresholds, _OfArea):
     """The ROC curve: a result with `.fpr`, `.tpr` and `.thresholds`. Its bounds are its area's."""
 
-    bigger_is_better = None
+    def curve(self, thresholds: Floats, hits: Floats, false_alarms: Floats) -> ROC:
+        fpr, tpr = (weights[::-1] / weights[0] for weights in (false_alarms, hits))
+        return ROC(fpr, tpr, thresholds[::-1].copy())
 
-    def results_by_slot(self, reading: Reading) -> list[Any]:
-        ranking = self._ranking(reading)
-        width, support = len(ranking.labels), ranking.positives.totals
-        return [
-            self._combined(
-                {label: _curve(ranking, first + i) for i, label in enumerate(ranking.labels)},
-                support[first : first + width],
-            )
-            for first in range(0, ranking.size * width, width)
-        ]
-
-    def _combined(self, by_label: dict[Any, ROC], support: Floats) -> ROC | dict[Any, ROC]:
-        curves = list(by_label.values())
-        if self.average is None or len(curves) == 1:
-            return by_label if self.average is None else curves[0]
-        # The mean true-positive rate just before and just after each false-positive rate.
-        shares = support if self.average == "weighted" else np.ones(len(curves))
+    def mean_curve(self, curves: list[ROC], shares: Floats) -> ROC:
+        """The mean true-positive rate just before and just after each false-positive rate."""
         fpr = np.unique(np.concatenate([curve.fpr for curve in curves]))
         tpr = np.zeros((len(fpr), 2))
-        for curve, share in zip(curves, shares / shares.sum(), strict=True):
+        for curve, share in zip(curves, shares, strict=True):
             if share:
                 tpr[:, 0] += share * np.interp(-fpr, -curve.fpr[::-1], curve.tpr[::-1])
                 tpr[:, 1] += share * np.interp(fpr, curve.fpr, curve.tpr)
         return ROC(fpr.repeat(2), tpr.ravel(), np.full(tpr.size, np.nan))
 
 
-def _curve(ranking: Ranking, slot: int) -> ROC:
-    sides = ranking.negatives, ranking.positives
-    lows = [side.lowest.values[slice(*side.lowest.edges[slot : slot + 2])] for side in sides]
-    thresholds = np.append(np.unique(np.concatenate(lows)), np.inf)
-    slots = np.full(len(thresholds), slot)
-    fpr, tpr = (
-        side.likely.weight_above(slots, thresholds, or_equal=True)[::-1] / side.likely.totals[slot]
-        for side in sides
-    )
-    return ROC(fpr, tpr, thresholds[::-1].copy())
+@dataclasses.dataclass(frozen=True, eq=False)
+class PrecisionRecall(Curve):
+    """At each threshold, from the lowest up, and then precision 1 at recall 0, which has none."""
+
+    precision: Floats
+    recall: Floats
+    thresholds: Floats
+
+
+class PrecisionRecallCurve(OfThresholds, _OfPrecision):
+    """A result with `.precision`, `.recall` and `.thresholds`. Its bounds are average precision's.
+
+    >>> PrecisionRecallCurve().update([0, 1, 1], [0.5, 0.2, 0.8]).result().recall.tolist()
+    [1.0, 0.5, 0.5, 0.0]
+    """
+
+    def curve(self, thresholds: Floats, hits: Floats, false_alarms: Floats) -> PrecisionRecall:
+        precision = np.append((hits / (hits + false_alarms))[:-1], 1.0)
+        return PrecisionRecall(precision, hits / hits[0], thresholds[:-1])
+
+    def mean_curve(self, curves: list[PrecisionRecall], shares: Floats) -> PrecisionRecall:
+        """The mean of the precisions with which the classes first reach each recall."""
+        recall = np.unique(np.concatenate([curve.recall for curve in curves]))[::-1]
+        recall = recall[~np.isnan(recall)] if len(recall) > 1 else recall
+        precision = np.zeros(len(recall))
+        for curve, share in zip(curves, shares, strict=True):
+            if share:
+                reached = np.searchsorted(-curve.recall, -recall, "right") - 1
+                precision += share * np.where(reached < 0, np.nan, curve.precision[reached])
+        return PrecisionRecall(precision, recall, np.full(len(recall) - 1, np.nan))

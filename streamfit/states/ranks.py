@@ -20,7 +20,7 @@ from streamfit.states.pages import SLOT, order_by_slot
 from streamfit.states.sums import carried_sum, sum_by
 
 # Weights are floats, so "exactly half" allows for the rounding of their sums.
-_TIE = 1e-13
+TIE = 1e-13
 _SPREAD = np.array([0.125, 0.375, 0.625, 0.875])
 
 
@@ -79,6 +79,10 @@ class Points:
         places = self._places(self.values, slots, values, not or_equal)
         return np.where(places < self.edges[1:][slots], self._from_here[places], 0.0)
 
+    def share_from(self, slots: Ints, values: Floats) -> Floats:
+        """The share of the slot's weight that is at or above each value."""
+        return self.weight_above(slots, values, or_equal=True) / self.totals[slots]
+
     def mean(self, values: Floats) -> Floats:
         """By slot, the weighted mean of a value for each point."""
         return (
@@ -93,7 +97,7 @@ class Points:
 
     def neighbours(self, share: float) -> tuple[Floats, Floats]:
         slots = np.flatnonzero(self.totals > 0)
-        above, slack = self.totals[slots] * (1 - share), self.totals[slots] * _TIE
+        above, slack = self.totals[slots] * (1 - share), self.totals[slots] * TIE
         first, keys = self.edges[slots], -self._from_here
         lower, upper = np.full((2, self.size), np.nan)
         for side, target in (lower, above + slack), (upper, above - slack):

@@ -220,6 +220,26 @@ def positive_scores(block: Block, labels: Labels, pos_label: Label) -> Floats | 
     return np.ascontiguousarray(columns.scores[:, positive.argmax()]) * positive.any()
 
 
+def binary_rows(
+    block: Block, labels: Labels, pos_label: Label, seen: BinaryLabels
+) -> tuple[Floats, Flags] | None:
+    """Where y_pred is about two classes: the score of `pos_label`, and the rows that have it."""
+    scores = block.get(positive_scores, labels, pos_label)
+    if scores is None:
+        return None
+    seen.add(present(block.get(labels_of, "y_true")), "y_true")
+    return scores, block.get(is_positive, pos_label)
+
+
+def every_class(block: Block, labels: Labels) -> Floats:
+    """The matrix of scores, for a statistic that must know all the classes from the first row."""
+    columns = block.get(matrix, labels)
+    assert columns is not None
+    if columns.open_ended:
+        raise InvalidInputError("y_pred is a dict of class scores; list every class in labels=")
+    return columns.scores
+
+
 def not_binary(block: Block, labels: Labels, pos_label: Label, remedy: str) -> InvalidInputError:
     columns = block.get(matrix, labels)
     assert columns is not None

@@ -8,7 +8,7 @@ import numpy as np
 from streamfit.core.block import Block
 from streamfit.core.gate import Gate, reals
 from streamfit.core.numbers import Domain, Fault, numbers, weights, weighty
-from streamfit.core.statistic import Statistic
+from streamfit.core.statistic import Statistic, V
 from streamfit.states.kernels import Flags, Floats, FloatsOut, Kernel
 from streamfit.states.labels import BinaryLabels
 from streamfit.states.state import Bundle
@@ -50,11 +50,13 @@ def _bad_row_sums(block: Block, labels: Labels) -> Fault | None:
     return Fault("y_pred", bad, lambda row: f"the probabilities sum to {sums[row]:.6g}, not 1")
 
 
-class LogProbability(Statistic[Bundle, Floats]):
+class OfProbabilities(Statistic[Bundle, V]):
+    """Takes the probability of `pos_label`, or one for each class."""
+
     roles = {"y_pred": "number"}  # noqa: RUF012
 
-    def __init__(self, labels: Labels, pos_label: Label) -> None:
-        self.key = f"log_probability({labels!a}, {pos_label!a})"
+    def __init__(self, kind: str, labels: Labels, pos_label: Label) -> None:
+        self.key = f"{kind}({labels!a}, {pos_label!a})"
         self.labels, self.pos_label = labels, pos_label
 
     def new_state(self) -> Bundle:
@@ -63,6 +65,17 @@ class LogProbability(Statistic[Bundle, Floats]):
     def faults(self, block: Block) -> Iterator[Fault | None]:
         yield from bad_scores(block, self.labels, PROBABILITY)
         yield block.get(_bad_row_sums, self.labels)
+
+    def gate(self, state: Bundle) -> Gate:
+        return {"y_true": admit_seen(state.states["labels"]), "y_pred": reals(PROBABILITY)}
+
+    def kernels(self) -> Iterator[Kernel[..., Any]]:
+        yield from (*super().kernels(), extent)
+
+
+class LogProbability(OfProbabilities[Floats]):
+    def __init__(self, labels: Labels, pos_label: Label) -> None:
+        super().__init__("log_probability", labels, pos_label)
 
     def absorb(self, state: Bundle, block: Block) -> None:
         if not (block := weighty(block)).rows:
@@ -83,8 +96,5 @@ class LogProbability(Statistic[Bundle, Floats]):
     def read(self, state: Bundle, size: int) -> Floats:
         return state.states["sums"].totals(size)
 
-    def gate(self, state: Bundle) -> Gate:
-        return {"y_true": admit_seen(state.states["labels"]), "y_pred": reals(PROBABILITY)}
-
     def kernels(self) -> Iterator[Kernel[..., Any]]:
-        yield from (*super().kernels(), extent, _of_true_class)
+        yield from (*super().kernels(), _of_true_class)

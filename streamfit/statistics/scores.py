@@ -10,7 +10,6 @@ from streamfit.core.block import Block
 from streamfit.core.gate import Gate, reals
 from streamfit.core.numbers import FINITE, Fault, weighty
 from streamfit.core.statistic import Statistic
-from streamfit.errors import InvalidInputError
 from streamfit.states.digest import Digest
 from streamfit.states.kernels import Flags, Floats, FloatsOut, Kernel
 from streamfit.states.labels import BinaryLabels
@@ -21,13 +20,11 @@ from streamfit.statistics.classes import (
     Labels,
     admit_seen,
     bad_scores,
+    binary_rows,
+    every_class,
     extent,
-    is_positive,
-    labels_of,
     matrix,
     not_binary,
-    positive_scores,
-    present,
     true_columns,
 )
 from streamfit.statistics.formulas import placed
@@ -104,20 +101,14 @@ class ScoreHistogram(Statistic[Bundle, Ranking]):
 
     def _scores(self, seen: BinaryLabels, block: Block) -> tuple[Floats, Flags, int]:
         """Flattened scores, whether each is for its row's true class, and the classes a row."""
-        columns = block.get(matrix, self.labels)
-        if columns is None or self.columns != "each":
-            scores = block.get(positive_scores, self.labels, self.pos_label)
-            if scores is not None:
-                seen.add(present(block.get(labels_of, "y_true")), "y_true")
-                return scores, block.get(is_positive, self.pos_label), 1
-        assert columns is not None
+        may_be_binary = self.columns != "each" or block.get(matrix, self.labels) is None
+        if may_be_binary and (rows := binary_rows(block, self.labels, self.pos_label, seen)):
+            return *rows, 1
         if self.columns == "binary":
-            raise not_binary(block, self.labels, self.pos_label, 'average="macro"')
-        if columns.open_ended:
-            raise InvalidInputError("y_pred is a dict of class scores; list every class in labels=")
-        width = len(columns.labels)
-        positive = block.get(true_columns, self.labels)[:, None] == np.arange(width)
-        return columns.scores.ravel(), positive.ravel(), width
+            raise not_binary(block, self.labels, self.pos_label, "choose another average=")
+        scores = every_class(block, self.labels)
+        positive = block.get(true_columns, self.labels)[:, None] == np.arange(scores.shape[1])
+        return scores.ravel(), positive.ravel(), scores.shape[1]
 
     def read(self, state: Bundle, size: int) -> Ranking:
         positives, negatives = state.states["positives"], state.states["negatives"]
