@@ -73,7 +73,7 @@ class Accumulator(ABC):
             kind
             or re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z])", "_", cls.__name__).lower()
         )
-        # cloudpickle rebuilds a class as an empty one first, which must not take the real one's place.
+        # cloudpickle first rebuilds a class empty, and that must not take the real one's place.
         if not (kind or cls.__doc__ or any(not name.startswith("_") for name in vars(cls))):
             return
         taken = registry.get(cls.kind, cls)

@@ -14,22 +14,21 @@ from streamfit.states.kernels import (
     Ints,
     IntsOut,
     Kernel,
-    StridedFloats,
     Table,
     TableOut,
     helper,
 )
-from streamfit.states.pages import SLOT, segment_edges
+from streamfit.states.pages import SLOT
 from streamfit.states.sums import carried_sum
 
 LOW, HIGH, WEIGHT = 1, 2, 3
 FIELDS = 4
 
 # A light cell holds at most FIRST_SHARE / max_bins of its slot's weight, raised until the bins fit.
-FIRST_SHARE = 2.5
+FIRST_SHARE = 3.0
 # Average precision hangs on the top of the ranking, so within the top 1 / TOP of the weight a cell
 # must be lighter in proportion, down to a floor that keeps the bins few.
-TOP = 64
+TOP = 48
 _TOP_FLOOR = 1e-5
 _ALL_BITS = np.uint64(2**64 - 1)
 
@@ -118,88 +117,138 @@ def _interleave(a: Table, b: Table, out: TableOut) -> int:
     return count
 
 
+@helper
+def _room(share: float, total: float, above: float) -> float:
+    """The most that a light cell may hold, with this weight from it to the top."""
+    return min(
+        share * total, max(above * (TOP * share / (1 + TOP * share)), share * total * _TOP_FLOOR)
+    )
+
+
+@helper
+def _distance(value: float, bins: Table, i: int) -> np.uint64:
+    """The bits in which a bin differs from a value: a cell holds both if these are free in it."""
+    return _differing(value, bins[np.uint64(i), LOW]) | _differing(value, bins[np.uint64(i), HIGH])
+
+
+@helper
+def _slot_run(bins: Table, start: int, slot: float) -> tuple[int, float]:
+    """Where a slot's bins end, and their weight."""
+    stop, total = start, 0.0
+    while stop < len(bins) and bins[np.uint64(stop), SLOT] == slot:
+        stop, total = stop + 1, total + bins[np.uint64(stop), WEIGHT]
+    return stop, total
+
+
 @Kernel
-def _gather(
-    slots: Floats,
-    edges: Ints,
-    low: StridedFloats,
-    high: StridedFloats,
-    weights: StridedFloats,
-    max_bins: int,
-    distinct: bool,
-    out: TableOut,
-) -> int:
-    """Gather each slot's sorted items into at most `max_bins` bins, exactly if they fit."""
-    count = 0
-    for segment in range(len(slots)):
-        start, stop, first = edges[segment], edges[segment + 1], count
-        total = 0.0 if len(weights) else float(stop - start)
-        for i in range(start, stop if len(weights) else start):
-            total += weights[i]
-        share = FIRST_SHARE / max_bins if distinct and stop - start > max_bins else 0.0
-        i, above = start, total
-        while i < stop:
-            if count - first == max_bins:
-                share = share * 1.25 if share else FIRST_SHARE / max_bins
-                i, above, count = start, total, first
-            tail = above * TOP * share / (1 + TOP * share)
-            room = min(share * total, max(tail, share * total * _TOP_FLOOR))
-            end = i if len(weights) else min(i + int(room), stop)
-            while len(weights) and end < stop and weights[end] <= room:
-                room -= weights[end]
-                end += 1
-            if share > 1:
-                end = stop
-            # The widest cell around this item that holds neither the last item nor one too many.
-            here, nearest = low[i], _ALL_BITS
-            if i > start:
-                nearest = _differing(here, low[i - 1]) | _differing(here, high[i - 1])
-            if end < stop:
-                nearest = min(nearest, _differing(here, low[end]) | _differing(here, high[end]))
-            free = _ALL_BITS if i == start and end == stop else _below_top_bit(nearest)
-            end = i + 1
-            while end < stop and _differing(here, low[end]) | _differing(here, high[end]) <= free:
-                end += 1
-            if _differing(here, high[i]) > free:
-                end = i + 1
-            lowest, highest, weight, carry = here, high[end - 1], float(end - i), 0.0
-            if len(weights):
-                weight = 0.0
-                for j in range(i, end):
-                    lowest, highest = min(lowest, low[j]), max(highest, high[j])
-                    weight, carry = carried_sum(weight, carry, weights[j])
-            out[count, SLOT], out[count, WEIGHT] = slots[segment], weight
-            out[count, LOW], out[count, HIGH] = lowest, highest
-            i, above, count = end, above - weight, count + 1
+def _absorb(a: TableOut, b: Table, share: float, left: TableOut) -> int:
+    """Add `b`'s bins to those of `a` whose cells hold them and stay light; copy out the others.
+
+    Once a digest has settled this takes nearly everything, and spares it being cut again.
+    """
+    start = j = count = 0
+    while j < len(b):
+        slot = b[j, SLOT]
+        while start < len(a) and a[start, SLOT] < slot:
+            start += 1
+        (stop, ours), (end, theirs) = _slot_run(a, start, slot), _slot_run(b, j, slot)
+        above, first = ours + theirs, j
+        for i in range(start, stop + 1):
+            inside, weight = end, 0.0
+            if i < stop:
+                low, high, weight = a[i, LOW], a[i, HIGH], a[i, WEIGHT]
+                free = _below_top_bit(_differing(low, high)) << np.uint64(1) | np.uint64(1)
+                coarse = (i > start and _distance(low, a, i - 1) <= free) or (
+                    i + 1 < stop and _distance(low, a, i + 1) <= free
+                )
+                if low == high or coarse:
+                    above -= weight
+                    continue
+                while j < end and b[j, LOW] < low and _distance(low, b, j) > free:
+                    above, j = above - b[j, WEIGHT], j + 1
+                inside = j
+                while j < end and _distance(low, b, j) <= free:
+                    low, high = min(low, b[np.uint64(j), LOW]), max(high, b[np.uint64(j), HIGH])
+                    weight, j = weight + b[np.uint64(j), WEIGHT], j + 1
+                fits, above = weight <= _room(share, ours + theirs, above), above - weight
+                if not fits:
+                    continue
+                a[i, LOW], a[i, HIGH], a[i, WEIGHT] = low, high, weight
+            for k in range(first, inside):
+                for field in range(FIELDS):
+                    left[count, field] = b[k, field]
+                count += 1
+            first = j
+        start, j = stop, end
     return count
 
 
-def _gathered(
-    slots: Floats, edges: Ints, items: tuple[Floats, Floats, Floats], max_bins: int, distinct: bool
-) -> Table:
-    out = np.empty((min(edges[-1], len(slots) * max_bins), FIELDS))
-    return out[: _gather(slots, edges, *items, max_bins, distinct, out)]
+@Kernel
+def _gather(bins: Table, max_bins: int, out: TableOut) -> int:
+    """Gather the bins of each slot that has more than `max_bins` into light cells."""
+    count = start = 0
+    while start < len(bins):
+        slot, first = bins[start, SLOT], count
+        stop, total = _slot_run(bins, start, slot)
+        share = FIRST_SHARE / max_bins if stop - start > max_bins else 0.0
+        i, above = start, total
+        while i < stop:
+            if count - first == max_bins:
+                i, above, count, share = start, total, first, share * 1.25
+            end, room = i, _room(share, total, above) if share <= 1 else np.inf
+            while end < stop and bins[np.uint64(end), WEIGHT] <= room:
+                end, room = end + 1, room - bins[np.uint64(end), WEIGHT]
+            # The widest cell around this bin that holds neither the last bin nor one too many.
+            low, high, weight = bins[i, LOW], bins[i, HIGH], bins[i, WEIGHT]
+            nearest = _distance(low, bins, i - 1) if i > start else _ALL_BITS
+            nearest = min(nearest, _distance(low, bins, end)) if end < stop else nearest
+            free = _ALL_BITS if i == start and end == stop else _below_top_bit(nearest)
+            last, i = end if _differing(low, high) <= free else i, i + 1
+            while i < last and _distance(low, bins, i) <= free:
+                low, high = min(low, bins[np.uint64(i), LOW]), max(high, bins[np.uint64(i), HIGH])
+                weight, i = weight + bins[np.uint64(i), WEIGHT], i + 1
+            out[count, SLOT], out[count, LOW], out[count, HIGH], out[count, WEIGHT] = (
+                slot,
+                low,
+                high,
+                weight,
+            )
+            above, count = above - weight, count + 1
+        start = stop
+    return count
 
 
-def bin_values(
-    values: Floats, weights: Floats | None, slots: Floats, edges: Ints, max_bins: int
-) -> Table:
-    """Bins for values sorted within each slot's segment. No value may be -0.0."""
-    items = values, values, NO_FLOATS if weights is None else weights
-    return _gathered(slots, edges, items, max_bins, distinct=False)
+@Kernel
+def _count_ties(values: Floats, weights: Floats, slots: Floats, edges: Ints, out: TableOut) -> int:
+    k, carry = -1, 0.0
+    for segment in range(len(slots)):
+        for i in range(edges[segment], edges[segment + 1]):
+            value, weight = values[np.uint64(i)], weights[np.uint64(i)] if len(weights) else 1.0
+            if i > edges[segment] and value == values[np.uint64(i - 1)]:
+                out[k, WEIGHT], carry = carried_sum(out[k, WEIGHT], carry, weight)
+            else:
+                k, carry = k + 1, 0.0
+                out[np.uint64(k), SLOT], out[np.uint64(k), WEIGHT] = slots[segment], weight
+                out[np.uint64(k), LOW] = out[np.uint64(k), HIGH] = value
+    return k + 1
+
+
+def points(values: Floats, weights: Floats | None, slots: Floats, edges: Ints) -> Table:
+    """A bin for each distinct value of some sorted segments. No value may be -0.0."""
+    out = np.empty((edges[-1] - edges[0], FIELDS))
+    return out[: _count_ties(values, NO_FLOATS if weights is None else weights, slots, edges, out)]
 
 
 def combine(a: Table, b: Table, max_bins: int) -> Table:
+    if len(a) > max_bins // 8 and np.any(a[:, LOW] < a[:, HIGH]):
+        a, left = a.copy(), np.empty_like(b)
+        b = left[: _absorb(a, b, FIRST_SHARE / max_bins, left)]
     bins = np.empty((len(a) + len(b), FIELDS))
-    bins = bins[: _interleave(a, b, bins)]
-    if len(bins) <= max_bins:
+    bins = bins[: _interleave(a, b, bins)] if len(b) else a
+    if len(bins) <= max_bins or not np.any(bins[max_bins:, SLOT] == bins[:-max_bins, SLOT]):
         return bins
-    one_slot = bins[0, SLOT] == bins[-1, SLOT]
-    edges = np.array([0, len(bins)]) if one_slot else segment_edges(bins[:, SLOT])
-    if np.diff(edges).max() <= max_bins:
-        return bins
-    items = bins[:, LOW], bins[:, HIGH], bins[:, WEIGHT]
-    return _gathered(bins[edges[:-1], SLOT], edges, items, max_bins, distinct=True)
+    out = np.empty((min(len(bins), max_bins * int(bins[-1, SLOT] - bins[0, SLOT] + 1)), FIELDS))
+    return out[: _gather(bins, max_bins, out)]
 
 
 def resorted(bins: Table) -> Table:
@@ -210,4 +259,4 @@ def resorted(bins: Table) -> Table:
     return bins.take(np.lexsort((points, anchors, bins[:, SLOT])), axis=0)
 
 
-KERNELS = _interleave, _gather
+KERNELS = _count_ties, _absorb, _interleave, _gather

@@ -4,6 +4,7 @@ It is a t-digest with evenly weighted centroids that keep their range, and serve
 histogram too. It is exact until a slot holds more than `max_bins` distinct values.
 """
 
+import itertools
 from collections.abc import Iterable
 from functools import partial
 from typing import Any, NamedTuple, Self
@@ -20,7 +21,8 @@ DEFAULT_MAX_BINS = 24_576
 # Values wait unsorted until they are worth a pass over the bins. With the default bins, two
 # digests and their waiting values stay under 2 MB.
 _WAITING_BYTES = 200_000
-_BUSY_WAITING_BYTES = 1 << 19
+_BUSY_WAITING_BYTES = 1 << 21  # for a partial: what repays laying out a grid
+_AT_ONCE = 1 << 16  # values turned into bins, which take four times the memory
 _UNLIMITED = 2**62
 _CHUNK_OVERHEAD = 256
 _LONG_SEGMENT = 200  # values a slot, from which a sort for each slot beats one argsort
@@ -43,6 +45,7 @@ class Digest(State):
         self._waiting: tuple[Chunk, ...] = ()
         self._waiting_bytes = 0
         self._grid: Grid | None = None
+        self._busy = False
         self._patience = min(_WAITING_BYTES, 8 * self.max_bins)
 
     @property
@@ -56,17 +59,13 @@ class Digest(State):
         elif len(values):
             # Adding 0.0 copies the values and turns -0.0, whose bits differ, into 0.0.
             self._wait(Chunk(values + 0.0, None if weights is None else weights.copy(), slots))
-        if self._waiting_bytes > max(self._patience, _BUSY_WAITING_BYTES):
-            chunk = self._take_waiting(owned=True)
-            if not self._grid and (grid := self._new_grid(chunk)):
-                self._grid = grid
-                self._count(chunk.values, chunk.weights)
-            else:
-                self._settle(chunk)
+        self._busy = True
+        if self._waiting_bytes > _BUSY_WAITING_BYTES * (1 if slots is None else 2):
+            self._settle(self._take_waiting(owned=True), keep_grid=True)
 
     def _new_grid(self, chunk: Chunk) -> Grid | None:
         """A grid joins distinct values, so it needs proof that there are too many to keep."""
-        if chunk.slots is not None or len(chunk.values) < SAMPLE or self.max_bins > 8 * SAMPLE:
+        if chunk.slots is not None or len(chunk.values) < 2 * SAMPLE or self.max_bins > 8 * SAMPLE:
             return None
         sample = np.sort(chunk.values[:: len(chunk.values) // SAMPLE][:SAMPLE])
         records = self._pages.records()
@@ -89,8 +88,6 @@ class Digest(State):
 
     def rest(self) -> None:
         self._drop_grid()
-        if self._waiting_bytes > self._patience:
-            self._settle(self._take_waiting(owned=False))
 
     def _wait(self, chunk: Chunk) -> None:
         self._waiting += (chunk,)
@@ -101,12 +98,26 @@ class Digest(State):
         waiting, self._waiting, self._waiting_bytes = self._waiting, (), 0
         return waiting[0] if owned and len(waiting) == 1 else _joined(waiting)
 
-    def _settle(self, chunk: Chunk) -> None:
-        before = set(map(id, pages := self._pages.pages))
-        self._join(bins.bin_values(*_sorted(chunk), self.max_bins))
+    def _settle(self, chunk: Chunk, keep_grid: bool = False) -> None:
+        if (
+            not self._grid
+            and (keep_grid or not self._pages.pages)
+            and (grid := self._new_grid(chunk))
+        ):
+            self._grid = grid
+            self._count(chunk.values, chunk.weights)
+            if keep_grid:
+                return
+            self._drop_grid()
+            chunk = self._take_waiting(owned=True)
+        before = {id(page) for page in self._pages.pages}
+        values, weights, slots, edges = _sorted(chunk)
+        cuts = np.unique(np.searchsorted(edges, [*range(0, len(values), _AT_ONCE), len(values)]))
+        for start, stop in itertools.pairwise(cuts.tolist()):
+            self._join(bins.points(values, weights, slots[start:stop], edges[start : stop + 1]))
         rewritten = sum(page.stored.nbytes for page in self._pages.pages if id(page) not in before)
-        if pages:  # waiting in proportion to the bins that it touches keeps the work linear
-            self._patience = max(min(_WAITING_BYTES, 8 * self.max_bins), rewritten // 4)
+        # Waiting in proportion to the bins that it touches keeps the work linear.
+        self._patience = max(min(_WAITING_BYTES, 8 * self.max_bins), rewritten // 4)
 
     def _join(self, records: Table) -> None:
         self._pages = self._pages.joined(records, partial(bins.combine, max_bins=self.max_bins))
@@ -118,12 +129,14 @@ class Digest(State):
             self._merge_bins(other._pages, slot_map)
         for chunk in other._waiting if slot_map is None else _moved(other._waiting, slot_map):
             self._wait(chunk)
-        self.rest()
+        if self._waiting_bytes > (_BUSY_WAITING_BYTES if self._busy else self._patience):
+            self._settle(self._take_waiting(owned=False))
 
     def _merge_bins(self, pages: Pages, slot_map: Ints | None) -> None:
         if slot_map is None:
             if self._pages.pages:
-                self._join(pages.records())
+                for page in pages.pages:
+                    self._join(page.records())
             else:
                 self._pages = pages
             return
@@ -131,7 +144,10 @@ class Digest(State):
         if not self._pages.pages and np.all(np.diff(targets) > 0):
             self._pages = pages.renumbered(slot_map)
         elif np.bincount(targets).max(initial=0) <= 1:
-            self._join(moved(pages.records(), slot_map))
+            # A page of many small slots would scatter over all of ours, so those move together.
+            few = len(targets) <= 16 * len(pages.pages)
+            for part in pages.pages if few else [pages]:
+                self._join(moved(part.records(), slot_map))
         else:
             for page in pages.pages:
                 self._join(bins.resorted(moved(page.records(), slot_map)))

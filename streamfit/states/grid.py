@@ -83,7 +83,7 @@ class Grid:
             crowded = counts > _CROWDED
             last = len(levels) == _MAX_DEPTH or not _uneven(distinct, starts, shifts, crowded)
             pieces = (
-                _between(keys, starts) / (len(sample) * self._share / 2)
+                _between(keys, starts) / (len(sample) * self._share / 2.4)
                 if last
                 else counts * crowded / 16
             )
