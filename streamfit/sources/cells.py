@@ -39,6 +39,7 @@ class Cells:
             self._origin = batch.origin
             self._numbers = NumberReader(self._options.decimal)
             self._positions = PositionReader(self._options.date_format)
+            self._times = PositionReader(self._options.date_format, seconds=True)
         if batch.broken and not self._skip_invalid:
             place = min(batch.broken)
             raise batch.error(batch.places.index(place), batch.broken[place] + SKIP_REMEDY)
@@ -49,6 +50,7 @@ class Cells:
             "number": self._read_numbers,
             "label": self._read_labels,
             "position": self._read_positions,
+            "time": self._read_times,
         }.items():
             if texts := [n for (r, n) in values if r == role and schema[n] == pl.String]:
                 values |= {(role, name): column for name, column in read(batch, texts).items()}
@@ -70,6 +72,9 @@ class Cells:
 
     def _read_positions(self, batch: Batch, names: list[str]) -> dict[str, pl.Series]:
         return {name: self._positions.read(batch, name) for name in names}
+
+    def _read_times(self, batch: Batch, names: list[str]) -> dict[str, pl.Series]:
+        return {name: self._times.read(batch, name) for name in names}
 
     def _read_labels(self, batch: Batch, names: list[str]) -> dict[str, pl.Series]:
         if batch.typed:

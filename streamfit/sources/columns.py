@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from streamfit.errors import InputTypeError, InvalidInputError, SettingError
@@ -24,11 +24,24 @@ class Columns:
     names: Mapping[str, Sequence[str]]
     roles: Mapping[str, str]
     optional: frozenset[str] = frozenset()
+    # For a dict as `y_pred`: each model by its key in `names`, which is how errors name it.
+    models: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, given: Mapping[str, object], roles: Mapping[str, str]) -> "Columns":
         """From the column or columns that the user gave for each argument, or None."""
-        names = {}
+        names, models = {}, {}
+        if roles["y_pred"] == "models":
+            given = dict(given)
+            if not (predictions := given.pop("y_pred")) or not isinstance(predictions, Mapping):
+                raise InputTypeError('y_pred= must name each model\'s columns, as in {"a": "p_a"}')
+            models = {f"y_pred[{str(model)!r}]": str(model) for model in predictions}
+            if len(models) < len(predictions):
+                raise SettingError("y_pred= names a model twice")
+            given |= zip(
+                models, ([] if each is None else each for each in predictions.values()), strict=True
+            )
+            roles = {**roles, **dict.fromkeys(models, roles.get("y_pred.*", "label"))}
         for key, value in given.items():
             if value is None:
                 continue
@@ -43,8 +56,10 @@ class Columns:
                 raise SettingError(f"{key}= names a column twice")
         if "by" in roles and "by" not in names:
             raise SettingError("a GroupBy needs its key columns; name them with by=")
-        scores = {"y_pred": "number"} if len(names["y_pred"]) > 1 else {}
-        return cls(names, {**roles, **scores})
+        if "time" in roles and "time" not in names:
+            raise SettingError("a window in time needs the column of times; name it with time=")
+        scores = {key: "number" for key in models or ["y_pred"] if len(names[key]) > 1}
+        return cls(names, {**roles, **scores}, models=models)
 
     def for_history(self, values: str | None) -> "Columns":
         """The arguments of `update_history`. History without the groups' keys is shared by all."""

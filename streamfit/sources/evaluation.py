@@ -1,12 +1,13 @@
 """`evaluate`: every row of a source, folded into a copy of an accumulator."""
 
 import copy
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from streamfit.core.accumulator import Accumulator
 from streamfit.errors import InputTypeError, InvalidInputError, SettingError
+from streamfit.inference.compare import Compare
 from streamfit.slicing.groups import GroupBy
 from streamfit.sources.options import ReadOptions
 
@@ -22,9 +23,11 @@ def evaluate(
     accumulator: Accumulator,
     *,
     y_true: Names,
-    y_pred: Names,
+    y_pred: Names | Mapping[str, Names],
     sample_weight: str | None = None,
     by: Names | None = None,
+    time: str | None = None,
+    unit: Names | None = None,
     series: Names | None = None,
     position: str | None = None,
     history: Any = None,
@@ -49,10 +52,13 @@ def evaluate(
 
     Args:
         source: A path, glob, folder or list of them; a pandas, Polars or Arrow table; a DuckDB
-            relation; or an iterable of tables.
-        y_true, y_pred: A column, or a list of class or output columns.
+            relation; an iterable of tables; or a Dask or Spark DataFrame, read on its cluster.
+        y_true, y_pred: A column, or a list of class or output columns. A dict for `y_pred` gives
+            each model's; the accumulator is then wrapped in a `Compare` unless it holds one.
         sample_weight: The column of weights.
         by: The key columns. The accumulator is wrapped in a `GroupBy` unless it is one.
+        time: The column of times for `TimeWindow` and `Decayed`: dates, or epoch seconds.
+        unit: The key columns that keep dependent rows together, for `Intervals` and `Compare`.
         series, position: The columns that name a forecast's series and its period.
         history: A source with the training history that scales MASE and RMSSE.
         history_column: Its column of values, if that is not named like `y_true`.
@@ -61,30 +67,38 @@ def evaluate(
         encoding: That of text files, if it is neither UTF-8 nor UTF-16 with a byte-order mark.
         sheet, history_sheet: A workbook's sheet, if several hold the columns.
         decimal: "." or ",", where 1,234 or 1.234 could be read either way.
-        date_format: The strftime format of `position`.
+        date_format: The strftime format of `position` and `time`.
         skip_rows, skip_footer: Rows to leave out under the header, and at the end, of each CSV
             file or sheet.
         text_labels: Read the labels in text files as they are written, never as numbers.
     """
     # These import Polars, which `import streamfit` should not wait for.
     from streamfit.sources.cells import Cells, LateTextLabelError
+    from streamfit.sources.clusters.source import ClusterSource
     from streamfit.sources.columns import Columns
     from streamfit.sources.folding import fold
     from streamfit.sources.source import Source
 
     if not isinstance(accumulator, Accumulator):
         raise InputTypeError(f"expected an accumulator such as sf.MAE(), not {accumulator!r}")
+    if isinstance(y_pred, Mapping) and accumulator.roles["y_pred"] != "models":
+        accumulator = Compare(accumulator)
     if by and "by" not in accumulator.roles:
         accumulator = GroupBy(accumulator)
     given = {"y_true": y_true, "y_pred": y_pred, "sample_weight": sample_weight}
     given |= {"by": by or None, "series": series or None, "position": position}
+    given |= {"time": time, "unit": unit or None}
     columns = Columns.of(given, accumulator.roles)
     options = ReadOptions(
         encoding, sheet, decimal, date_format, skip_rows, skip_footer, text_labels
     )
-    rows = Source(source, "the source")
-    past = None if history is None else Source(history, "the history")
-    if accumulator.order_matters and not position:
+
+    def opened(given: Any, name: str) -> Source | ClusterSource:
+        return ClusterSource.of(given, name) or Source(given, name)
+
+    rows = opened(source, "the source")
+    past = None if history is None else opened(history, "the history")
+    if accumulator.needs_order(positioned=bool(position)):
         rows.require_order()
     if past and not position:
         past.require_order()
@@ -97,16 +111,25 @@ def evaluate(
     text_keys = not rows.typed or bool(past and not past.typed)
     cells = Cells(options, accumulator.on_invalid == "skip", text_keys)
 
+    def count(target: Accumulator, origin: Source | ClusterSource, stage: str) -> None:
+        method, wanted, reading = "update", columns, options
+        if origin is past:
+            method, wanted = "update_history", columns.for_history(history_column)
+            reading = replace(options, sheet=history_sheet)
+        if isinstance(origin, ClusterSource):
+            read = origin.fold(target, method, wanted, cells)
+            if progress:
+                progress(stage, read, 1.0)
+        else:
+            batches = _reported(origin.read(wanted, reading), stage, progress)
+            read = fold(getattr(target, method), batches, wanted, cells)
+        if not read:
+            raise InvalidInputError(f"{origin.name} has no rows")
+
     def feed(target: Accumulator, stage: str) -> Accumulator:
         if past:
-            past_columns = columns.for_history(history_column)
-            batches = past.read(past_columns, replace(options, sheet=history_sheet))
-            batches = _reported(batches, "history", progress)
-            if not fold(target.update_history, batches, past_columns, cells):
-                raise InvalidInputError(f"{past.name} has no rows")
-        batches = _reported(rows.read(columns, options), stage, progress)
-        if not fold(target.update, batches, columns, cells):
-            raise InvalidInputError(f"{rows.name} has no rows")
+            count(target, past, "history")
+        count(target, rows, stage)
         return target
 
     try:

@@ -18,8 +18,11 @@ def fold(
     rows = 0
     for batch in filter(None, batches):
         values = cells.read(batch, columns)
+        arguments = {key: _argument(key, named) for key, named in values.items()}
+        if columns.models:
+            arguments["y_pred"] = {name: arguments.pop(key) for key, name in columns.models.items()}
         try:
-            update(**{key: _argument(key, named) for key, named in values.items()})
+            update(**arguments)
         except InvalidInputError as error:
             message = _located(error, batch, values)
             cause = f" ({cells.odd_label}, so all labels are)" if cells.odd_label else ""
@@ -31,7 +34,7 @@ def fold(
 
 
 def _argument(key: str, named: Mapping[str, pl.Series]) -> Any:
-    if key == "by" or (key == "series" and len(named) > 1):
+    if key == "by" or (key in ("series", "unit") and len(named) > 1):
         return named
     return pl.DataFrame(named) if len(named) > 1 else next(iter(named.values()))
 

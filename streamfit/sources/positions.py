@@ -1,4 +1,4 @@
-"""Period numbers and dates as people write them."""
+"""Period numbers, epoch seconds and dates as people write them."""
 
 import polars as pl
 
@@ -19,18 +19,26 @@ _TIMES = (
     "T%H:%M:%S%.f",
     " %H:%M:%S%.f%#z",
     "T%H:%M:%S%.f%#z",
+    "T%H:%M%#z",
+    " %H:%M:%S%.f %#z",
+    " %H:%M:%S%.f UTC",
 )
 _WHOLE = r"^[+-]?\d+(\.0*)?$"
+_SECONDS = r"^[+-]?\d+(\.\d*)?([eE]\+?\d+)?$"
 _REMEDY = 'name the format, such as date_format="%d/%m/%Y" or date_format="%m/%d/%Y"'
 
 
 class PositionReader:
-    """Reads one file's positions, all in the way that suits its first batch."""
+    """Reads one file's positions or times, all in the way that suits its first batch.
 
-    def __init__(self, date_format: str | None) -> None:
+    Numbers are whole periods or, with `seconds`, epoch seconds. Times with a zone become UTC.
+    """
+
+    def __init__(self, date_format: str | None, seconds: bool = False) -> None:
+        self._seconds = seconds
         self._days = [date_format] if date_format else list(_DAYS)
         self._times = [""] if date_format else list(_TIMES)
-        self._whole: bool | None = False if date_format else None
+        self._numeric: bool | None = False if date_format else None
 
     def read(self, batch: Batch, name: str) -> pl.Series:
         cells = batch.frame[name].str.strip_chars()
@@ -38,16 +46,19 @@ class PositionReader:
         distinct = cells.unique(maintain_order=True)
         distinct = distinct.filter(~is_missing(distinct))
         if distinct.is_empty():
-            return cells.clear(len(cells)).cast(pl.Datetime if self._whole is False else pl.Int64)
-        if self._whole is None:
-            self._whole = distinct.str.contains(_WHOLE).any()
-        if self._whole:
+            return cells.clear(len(cells)).cast(pl.Datetime if self._numeric is False else pl.Int64)
+        if self._numeric is None:
+            self._numeric = distinct.str.contains(_SECONDS if self._seconds else _WHOLE).any()
+        if self._numeric and self._seconds:
+            values = distinct.cast(pl.Float64, strict=False)
+        elif self._numeric:
             values = distinct.str.replace(r"\.0*$", "").cast(pl.Int64, strict=False)
         else:
             values = self._dates(batch, name, cells, distinct)
         # Never skipped: that would quietly drop every row of a format that is not understood.
         for cell in distinct.filter(values.is_null()).head(1):
-            kind = "a whole number" if self._whole else "a date in a known format"
+            number = "in epoch seconds" if self._seconds else "a whole number"
+            kind = number if self._numeric else "a date in a known format"
             row = cells.index_of(cell) or 0
             raise batch.error(row, f"{quoted(cell)} is not {kind}; {_REMEDY}", name)
         return cells.replace_strict(distinct, values, default=None)

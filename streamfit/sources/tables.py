@@ -18,11 +18,11 @@ def is_table(source: object) -> bool:
     return (
         isinstance(source, pl.LazyFrame | Mapping)
         or (hasattr(source, "__arrow_c_stream__") and not hasattr(source, "dtype"))
-        or _is_instance(source, "pandas", "DataFrame")
+        or is_instance(source, "pandas", "DataFrame")
     )
 
 
-def _is_instance(source: object, module: str, name: str) -> bool:
+def is_instance(source: object, module: str, name: str) -> bool:
     """`isinstance`, without importing a package that the caller does not use."""
     return isinstance(source, getattr(sys.modules.get(module), name, ()))
 
@@ -53,7 +53,7 @@ def height(table: object) -> int | None:
 
 
 def _is_relation(table: object) -> bool:
-    return _is_instance(table, "duckdb", "DuckDBPyRelation")
+    return is_instance(table, "duckdb", "DuckDBPyRelation")
 
 
 def _frames(table: Any, origin: str, columns: Columns) -> Iterator[pl.DataFrame]:
@@ -61,7 +61,7 @@ def _frames(table: Any, origin: str, columns: Columns) -> Iterator[pl.DataFrame]
         raise InputTypeError(
             f"expected a path, a table or an iterable of tables, but got {type(table).__name__}"
         )
-    if isinstance(table, Mapping) or _is_instance(table, "pandas", "DataFrame"):
+    if isinstance(table, Mapping) or is_instance(table, "pandas", "DataFrame"):
         return _converted(table, origin, columns)
     if _is_relation(table):
         needed = set(columns.locate(table.columns, origin).values())
@@ -73,10 +73,15 @@ def _frames(table: Any, origin: str, columns: Columns) -> Iterator[pl.DataFrame]
         return arrow_frames(reader, columns.locate(reader.schema.names, origin))
     indices = columns.locate(table.collect_schema().names(), origin)
     table = table.select(pl.nth(index).alias(name) for name, index in indices.items())
-    size = _batch_rows(table.collect_schema())
     if isinstance(table, pl.DataFrame):
-        return table.iter_slices(size)
-    return table.collect_batches(chunk_size=size)
+        return _slices(table)
+    return table.collect_batches(chunk_size=_batch_rows(table.collect_schema()))
+
+
+def _slices(frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    # Numbers are counted where they lie, so longer slices cost no memory, and save merges.
+    numeric = all(dtype.is_float() or dtype.is_integer() for dtype in frame.dtypes)
+    return frame.iter_slices(_batch_rows(frame.schema) * (8 if numeric else 1))
 
 
 def arrow_frames(batches: Iterable[Any], indices: Mapping[str, int]) -> Iterator[pl.DataFrame]:
@@ -109,21 +114,21 @@ def _converted(table: Any, origin: str, columns: Columns) -> Iterator[pl.DataFra
         raise InputTypeError(
             f"{origin}: each column must hold one type and have one length: {first_line(error)}"
         ) from None
-    return frame.iter_slices(_batch_rows(frame.schema))
+    return _slices(frame)
 
 
 def _series(values: Any) -> Any:
-    if _is_instance(values, "pandas", "Series"):
+    if is_instance(values, "pandas", "Series"):
         if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf":
             return values.to_numpy()
         # Polars would give a period's ordinal, and the bins of `pandas.cut` as structs.
-        if _is_instance(values.dtype, "pandas", "PeriodDtype") or _is_binned(values):
+        if is_instance(values.dtype, "pandas", "PeriodDtype") or _is_binned(values):
             values = values.astype("string")
         return values
     if isinstance(values, list):
         return values if str in set(map(type, values)) else pl.Series(values, strict=False)
-    return values.numpy(force=True) if _is_instance(values, "torch", "Tensor") else values
+    return values.numpy(force=True) if is_instance(values, "torch", "Tensor") else values
 
 
 def _is_binned(values: Any) -> bool:
-    return _is_instance(getattr(values.dtype, "categories", None), "pandas", "IntervalIndex")
+    return is_instance(getattr(values.dtype, "categories", None), "pandas", "IntervalIndex")

@@ -1,0 +1,35 @@
+"""Runs a job on a Dask data frame, with whichever scheduler is current."""
+
+import pickle
+from typing import Any
+
+import cloudpickle  # type: ignore[import-untyped]
+import pandas as pd
+
+from streamfit.sources.clusters.job import REQUIRED, Job, Part, missing_on_worker
+
+FAN_IN = 16
+
+
+def run(frame: Any, job: Job) -> list[Part]:
+    indices = job.columns.locate([str(name) for name in frame.columns], job.origin)
+    wanted = frame[list(frame.columns[sorted({*indices.values()})])]
+    # As bytes within closures, the job is opaque to the scheduler, which so needs no streamfit.
+    packed = cloudpickle.dumps(job)
+
+    def fold(partition: Any, partition_info: Any = None) -> Any:
+        return pd.DataFrame([pickle.loads(packed).fold(partition_info["number"], [partition])])
+
+    def merge(parts: Any) -> Any:
+        return pd.DataFrame([pickle.loads(packed).merge(parts.to_numpy().tolist())])
+
+    meta = pd.DataFrame([(0, b"")])[:0]
+    parts = wanted.map_partitions(fold, meta=meta, clear_divisions=True)
+    root = parts.reduction(lambda part: part, merge, meta=meta, split_every=FAN_IN)
+    try:
+        # Fusing each read with its fold keeps the rows on the worker that read them.
+        return root.optimize().compute().to_numpy().tolist()
+    except ModuleNotFoundError as error:
+        if error.name not in REQUIRED:
+            raise
+        raise missing_on_worker(error.name, "dask") from error
