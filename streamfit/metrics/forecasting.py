@@ -185,6 +185,8 @@ class ScaledError(Metric, abstract=True):
                 'or set gaps="zero" to count them as 0 or gaps="skip" to leave them out'
             )
         naive = history.inner.naive_errors(len(history.keys), self.gaps, self.skip_leading_zeros)
+        if self.squared and np.any((naive.absolute > 0) & (naive.absolute < 1e-140)):
+            raise ResultError("a history varies too little to square in float64; rescale it")
         return np.sqrt(naive.squared) if self.squared else naive.absolute
 
 

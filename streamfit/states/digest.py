@@ -60,7 +60,7 @@ class Digest(State):
             # Adding 0.0 copies the values and turns -0.0, whose bits differ, into 0.0.
             self._wait(Chunk(values + 0.0, None if weights is None else weights.copy(), slots))
         self._busy = True
-        if self._waiting_bytes > _BUSY_WAITING_BYTES * (1 if slots is None else 2):
+        if self._waiting_bytes > _BUSY_WAITING_BYTES:
             self._settle(self._take_waiting(owned=True), keep_grid=True)
 
     def _new_grid(self, chunk: Chunk) -> Grid | None:
@@ -92,6 +92,8 @@ class Digest(State):
     def _wait(self, chunk: Chunk) -> None:
         self._waiting += (chunk,)
         self._waiting_bytes += chunk.nbytes
+        if len(self._waiting) > 256:
+            self._waiting = (_joined(self._waiting),)
 
     def _take_waiting(self, owned: bool) -> Chunk:
         """The waiting values in a chunk that may be written to."""

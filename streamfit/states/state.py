@@ -139,7 +139,7 @@ class Bundle(State):
 
 
 S = TypeVar("S", bound=State)
-MAX_COLUMNS = 1_000_000
+MAX_COLUMN_SLOTS = 2**28  # slots times columns; reading takes memory for each
 
 
 class Around(State, Generic[S]):
@@ -196,7 +196,10 @@ class PerColumn(Around[S]):
 
     def restore(self, dump: Dump, size: int) -> None:
         self.width = dump["width"]
-        require(type(self.width) is int and 0 <= self.width <= MAX_COLUMNS, "a column count")
+        require(
+            type(self.width) is int and 0 <= self.width * max(size, 1) <= MAX_COLUMN_SLOTS,
+            "a column count",
+        )
         self.inner.restore(dump["inner"], size * self.width)
 
 
