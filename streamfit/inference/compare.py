@@ -1,16 +1,19 @@
 """Several models on the same rows."""
 
+import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from streamfit.core.accumulator import UNSET, Accumulator, OnInvalid, as_list
+from streamfit.core.accumulator import UNSET, Accumulator, OnInvalid, Question, as_list
 from streamfit.core.composite import Wrapper
 from streamfit.core.frames import Rows
 from streamfit.core.statistic import Plan, Reading
 from streamfit.errors import SettingError
+from streamfit.inference.estimates import Evidence, difference, without_interval
+from streamfit.inference.intervals import resampled, with_ends
 from streamfit.inference.models import ByModel
-from streamfit.states.kernels import NO_INTS
 from streamfit.states.state import Bundle
 
 
@@ -32,7 +35,7 @@ class Compare(Wrapper):
         if not isinstance(baseline, str | int | None) or baseline == "":
             raise SettingError(f"baseline must be a model's name, not {baseline!r:.80}")
         self.baseline = None if baseline is None else str(baseline)
-        self._each = self.inner
+        self._each = resampled(self.inner, paired=True)
         self._statistic = self._models = ByModel(Plan(self._each.statistics()), self.baseline)
         self._start()
 
@@ -53,7 +56,7 @@ class Compare(Wrapper):
         """What each model's metrics read, in the same slots as `reading`."""
         if reading.source:  # windows and histories must see where merged slots came from
             own = {
-                name: each.merged([reading.source[1], *reading._further_maps], reading.size)
+                name: each.merged([reading.source[1], *reading.further_maps], reading.size)
                 for name, each in self.readings(reading.source[0]).items()
             }
         else:
@@ -66,17 +69,19 @@ class Compare(Wrapper):
             each.outer = reading.outer
         return own
 
-    def _by_model(self, reading: Reading, answer: Any) -> list[dict[str, Any]]:
-        columns = {name: as_list(answer(own)) for name, own in self.readings(reading).items()}
-        return [{name: v[slot] for name, v in columns.items()} for slot in range(reading.size)]
+    def _by_model(self, reading: Reading, answer: Callable[[Reading], Any]) -> dict[str, Any]:
+        return {name: as_list(answer(own)) for name, own in self.readings(reading).items()}
+
+    def _final(self, by_model: dict[str, Any]) -> dict[str, Any]:
+        return by_model
 
     def results_by_slot(self, reading: Reading) -> list[dict[str, Any]]:
-        return self._by_model(reading, self._each.results_by_slot)
+        results = self._final(self._by_model(reading, self._each.results_by_slot))
+        return _by_slot(results, reading.size)
 
     def bounds_by_slot(self, reading: Reading) -> list[dict[str, Any]] | None:
-        if self._each.bounds_by_slot(self._nothing()) is None:
-            return None
-        return self._by_model(reading, self._each.bounds_by_slot)
+        bounds = self._by_model(reading, self._each.bounds_by_slot)
+        return _by_slot(bounds, reading.size) if bounds and None not in bounds.values() else None
 
     def exact_bounds(self, reading: Reading) -> dict[str, Any]:
         return {name: self._each.exact_bounds(own) for name, own in self.readings(reading).items()}
@@ -88,25 +93,63 @@ class Compare(Wrapper):
             for metric, note in self._each.notes_on(own).items()
         }
 
+    def table(self, reading: Reading) -> Rows:
+        tables = self._by_model(reading, self._each.table)
+        # Every model has the same rows, and so the same groups and windows in the same order.
+        first = next(iter(tables.values()), None) or self._each.table(self._nothing())
+        columns = self._final({name: table.values for name, table in tables.items()})
+        rows = first.taken(np.tile(np.arange(len(first.slots)), len(columns)))
+        values = {
+            name: _joined([each[name] for each in columns.values()]) if columns else empty
+            for name, empty in rows.values.items()
+        }
+        names = [name for name in columns for _ in first.slots]
+        return Rows(rows.slots, [("model", names), *rows.keys], values)
+
     def _nothing(self) -> Reading:
         return Reading(self._models.plan.new_state(), 1)
 
-    def table(self, reading: Reading) -> Rows:
-        tables = {name: self._each.table(own) for name, own in self.readings(reading).items()}
-        if not tables:
-            empty = self._each.table(self._nothing())
-            none = empty.only(np.zeros(len(empty.slots) or 1, bool))
-            return Rows(NO_INTS, [("model", []), *none.keys], none.values)
-        # Every model has the same rows, and so the same groups and windows in the same order.
-        first, count = next(iter(tables.values())), len(tables)
-        again = Rows(np.tile(np.arange(len(first.slots)), count), [], {})
-        again = again.under(first.slots, dict(first.keys))
-        names = [name for name in tables for _ in first.slots]
-        values = {
-            column: _joined([table.values[column] for table in tables.values()])
-            for column in first.values
+    def answering(self, question: Question) -> Accumulator:
+        return _Answering(question, **Compare.settings(self))
+
+
+class _Answering(Compare, abstract=True):
+    """Reads as each model's intervals, or as its differences from the baseline."""
+
+    def __init__(self, question: Question, **settings: Any) -> None:
+        super().__init__(**settings)
+        self._question, self._each = question, self._each.answering(question)
+
+    def settings(self) -> dict[str, Any]:
+        return super().settings() | {"question": self._question}
+
+    def _final(self, by_model: dict[str, Any]) -> dict[str, Any]:
+        if not (self._question.paired and by_model):
+            return by_model
+        baseline = self.baseline or next(iter(by_model))
+        return {
+            name: self._minus(own, by_model[baseline])
+            for name, own in by_model.items()
+            if name != baseline
         }
-        return Rows(again.slots, [("model", names), *again.keys], values)
+
+    def _minus(self, own: Any, baseline: Any) -> Any:
+        if isinstance(own, dict):
+            return {key: self._minus(each, baseline.get(key)) for key, each in own.items()}
+        if isinstance(own, list):
+            return list(map(self._minus, own, baseline))
+        if not isinstance(own, Evidence):  # a table's count of rows
+            return own
+        baseline = baseline or without_interval(math.nan, "the baseline never met this label")
+        return difference(own, baseline, self._question.level)
+
+    def table(self, reading: Reading) -> Rows:
+        rows = super().table(reading)
+        return with_ends(rows, "low", "high", "p_value") if self._question.paired else rows
+
+
+def _by_slot(by_model: dict[str, Any], size: int) -> list[dict[str, Any]]:
+    return [{name: own[slot] for name, own in by_model.items()} for slot in range(size)]
 
 
 def _joined(columns: list[Any]) -> Any:

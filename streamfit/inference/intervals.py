@@ -1,0 +1,185 @@
+"""Confidence intervals for any accumulator."""
+
+import operator
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from streamfit.core.accumulator import UNSET, Accumulator, OnInvalid, Question, map_nested
+from streamfit.core.composite import Wrapper
+from streamfit.core.frames import Rows
+from streamfit.core.metric import Metric
+from streamfit.core.metric_set import MetricSet
+from streamfit.core.statistic import Plan, Reading, Statistic
+from streamfit.inference.buckets import Bucketed
+from streamfit.inference.estimates import Evidence, Interval, interval
+from streamfit.inference.evidence import gather
+from streamfit.inference.methods import Way, method_of
+from streamfit.inference.sample import Sample
+from streamfit.metrics.sketched import Sketched
+
+# Buckets give only the sampling error, so all their digests together are smaller than one whole.
+BINS_IN_A_BUCKET = 256
+
+
+class _Transparent(Wrapper, abstract=True):
+    """Reads as `_reader` does."""
+
+    _reader: Accumulator
+
+    @property
+    def name(self) -> str:
+        return self.inner.name
+
+    def results_by_slot(self, reading: Reading) -> Any:
+        return self._reader.results_by_slot(reading)
+
+    def bounds_by_slot(self, reading: Reading) -> Any:
+        return self._reader.bounds_by_slot(reading)
+
+    def exact_bounds(self, reading: Reading) -> Any:
+        return self._reader.exact_bounds(reading)
+
+    def columns_by_slot(self, reading: Reading) -> dict[str, Any]:
+        return self._reader.columns_by_slot(reading)
+
+    def notes_on(self, reading: Reading) -> dict[str, str]:
+        return self._reader.notes_on(reading)
+
+    def table(self, reading: Reading) -> Rows:
+        return self._reader.table(reading)
+
+
+class Intervals(_Transparent):
+    """A metric whose `interval()` gives its confidence interval. `update` may take `unit=`.
+
+    >>> import streamfit as sf
+    >>> right = sf.Intervals(sf.Accuracy()).update([1] * 10, [1] * 9 + [0]).interval(0.95)
+    >>> right.value, round(right.low, 3), round(right.high, 3)
+    (0.9, 0.596, 0.982)
+    """
+
+    def __init__(self, metric: Accumulator, *, on_invalid: OnInvalid = UNSET) -> None:
+        self._hold(metric, on_invalid)
+        self._reader = resampled(self.inner, paired=False)
+        self._start()
+
+    def statistics(self) -> list[Statistic[Any, Any]]:
+        return list(self._reader.statistics())
+
+    def answering(self, question: Question) -> Accumulator:
+        return self._reader.answering(question)._with_settings(on_invalid=self.on_invalid)
+
+
+def _members(accumulator: Accumulator) -> dict[str, Accumulator] | None:
+    return accumulator.settings()["metrics"] if isinstance(accumulator, MetricSet) else None
+
+
+def _leaves(accumulator: Accumulator) -> Iterator[Any]:
+    members = _members(accumulator)
+    if members is None:
+        yield accumulator
+    for member in (members or {}).values():
+        yield from _leaves(member)
+
+
+def resampled(accumulator: Accumulator, paired: bool) -> Accumulator:
+    """With buckets around its metrics. They go innermost, so that each group and window has them."""
+    if isinstance(accumulator, _Transparent):
+        return resampled(accumulator.inner, paired)
+    if all(isinstance(leaf, Metric) for leaf in _leaves(accumulator)):
+        return _Resampled(accumulator, paired)
+    return accumulator.with_members(lambda member: resampled(member, paired))
+
+
+def _coarse(metric: Sketched) -> Metric:
+    return metric._with_settings(
+        max_bins=min(metric.max_bins or BINS_IN_A_BUCKET, BINS_IN_A_BUCKET)
+    )
+
+
+class _Resampled(_Transparent, abstract=True):
+    """A metric, or a set of nothing else, and its buckets. With a question, it reads as answers."""
+
+    kind = "resampled"
+
+    def __init__(
+        self,
+        metric: Accumulator,
+        paired: bool,
+        question: Question | None = None,
+        *,
+        on_invalid: OnInvalid = UNSET,
+    ) -> None:
+        self._hold(metric, on_invalid)
+        self._reader, self._paired, self._question = self.inner, paired, question
+        self._metrics: list[Metric] = list(_leaves(self.inner))
+        wanted = [each for each in self._metrics if method_of(each).way is not Way.NONE]
+        self._sketched = [each for each in wanted if isinstance(each, Sketched)]
+        exact = [s for each in wanted if each not in self._sketched for s in each.statistics()]
+        fine = [s for each in self._sketched for s in each.statistics()]
+        coarse = [s for each in self._sketched for s in _coarse(each).statistics()]
+        self._stand_ins = {s.key: stand_in.key for s, stand_in in zip(fine, coarse, strict=True)}
+        by_rank = all(method_of(each).way in (Way.AREA, Way.QUANTILE) for each in self._sketched)
+        self._buckets = [Bucketed(Plan(exact))]
+        if coarse:
+            self._buckets.append(Bucketed(Plan(coarse), skips_simple=by_rank and not paired))
+        self._start()
+
+    def settings(self) -> dict[str, Any]:
+        return super().settings() | {"paired": self._paired, "question": self._question}
+
+    def statistics(self) -> list[Statistic[Any, Any]]:
+        return [*self._buckets, *self.inner.statistics()]
+
+    def answering(self, question: Question) -> Accumulator:
+        return self._with_settings(question=question)
+
+    def _answers_by_slot(self, reading: Reading, question: Question) -> list[list[Any]]:
+        """For each metric. Pairs are left as evidence, for the comparison to subtract."""
+        exact, *coarse = (
+            Sample(reading[each], reading, stand_ins)
+            for each, stand_ins in zip(self._buckets, ({}, self._stand_ins), strict=False)
+        )
+        samples = [coarse[0] if each in self._sketched else exact for each in self._metrics]
+        found = gather(self._metrics, samples, exact, question.level)
+        if not question.paired:
+            found = map_nested(found, Evidence, lambda each: interval(each, question.level))
+        return found
+
+    def results_by_slot(self, reading: Reading) -> Any:
+        if self._question is None:
+            return super().results_by_slot(reading)
+        return _arranged(self.inner, iter(self._answers_by_slot(reading, self._question)))
+
+    def columns_by_slot(self, reading: Reading) -> dict[str, Any]:
+        names = super().columns_by_slot(reading)
+        if self._question is None:
+            return names
+        return dict(zip(names, self._answers_by_slot(reading, self._question), strict=True))
+
+    def table(self, reading: Reading) -> Rows:
+        rows = Accumulator.table(self, reading)
+        return (
+            rows if not self._question or self._question.paired else with_ends(rows, "low", "high")
+        )
+
+
+def _arranged(accumulator: Accumulator, by_metric: Iterator[list[Any]]) -> list[Any]:
+    members = _members(accumulator)
+    if members is None:
+        return next(by_metric)
+    columns = [_arranged(member, by_metric) for member in members.values()]
+    return [dict(zip(members, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def with_ends(rows: Rows, *ends: str) -> Rows:
+    """Each column of intervals as a column of their values and one for each of `ends`."""
+    values = {"rows": rows.values["rows"]}
+    for name, column in list(rows.values.items())[1:]:
+        for field in ("value", *ends):
+            part = map_nested(column, tuple, operator.attrgetter(field))
+            nested = part and not isinstance(part[0], float)
+            values[name + f"_{field}" * (field in ends)] = part if nested else np.array(part)
+    return rows._replace(values=values)
