@@ -116,11 +116,13 @@ def test_texts_with_one_hash_stay_apart():
         if (ending := twin.to_bytes(8, "little")).isascii():
             break
     keys = ["aaaabbbbbbbb", (letters + ending).decode()]
-    hashes, column = np.empty(2, np.int64), pa.array(keys * 200, pa.string_view())
+    hashes, column = np.empty(2, np.int64), pa.array(keys, pa.string_view())
     text._hash(np.frombuffer(column.buffers()[1], np.int64).reshape(-1, 2)[:2], hashes)
     assert hashes[0] == hashes[1]
-    groups = sf.GroupBy(sf.MAE()).update([1, 2] * 200, [0] * 400, by=column)
-    assert groups.result() == dict(zip(keys, [1, 2], strict=True))
+    keys += map(str, range(2000))  # so many that they are hashed
+    errors = range(len(keys))
+    groups = sf.GroupBy(sf.MAE()).update(errors, [0] * len(keys), by=pa.array(keys, column.type))
+    assert groups.result() == dict(zip(keys, errors, strict=True))
 
 
 FILES = {

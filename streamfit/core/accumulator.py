@@ -17,6 +17,7 @@ from streamfit.core.folding import Partial
 from streamfit.core.frames import Rows
 from streamfit.core.gate import TO_PYTHON
 from streamfit.core.ledger import BUFFER_ENTRIES, Ledger
+from streamfit.core.numbers import survey
 from streamfit.core.small_batches import copy_if_within
 from streamfit.core.statistic import ROWS, Plan, Reading, Statistic
 from streamfit.errors import InputTypeError, MergeError, SettingError
@@ -121,7 +122,11 @@ class Accumulator(ABC):
             raise SettingError(f'on_invalid must be "raise" or "skip", not {self.on_invalid!r}')
         registry.setdefault(self.kind, type(self))
         plan = Plan(self.statistics())
-        for kernel in (copy_if_within, *plan.kernels()):  # so that no live update waits for Numba
+        for kernel in (
+            copy_if_within,
+            survey,
+            *plan.kernels(),
+        ):  # so that no live update waits for Numba
             kernel.load()
         object.__setattr__(self, "_ledger", self.ledger_type(plan, self.on_invalid == "skip"))
 

@@ -12,11 +12,13 @@ from numpy.typing import NDArray
 from streamfit.core.block import Block
 from streamfit.core.columns import Cells, as_array, is_one_value
 from streamfit.errors import InputTypeError, InvalidInputError, InvalidRowError
-from streamfit.states.kernels import Floats
+from streamfit.states.kernels import Floats, reordered_kernel
 from streamfit.states.keyed import UNNAMED
+from streamfit.states.sums import RUN
 
 # Targets, predictions and weights up to this size cannot overflow a weighted sum of squares.
 LIMIT = 1e100
+_LIMIT_BITS = np.float64(LIMIT).view(np.int64).item()
 _REAL = (numeric.Real, decimal.Decimal, np.bool_)
 
 
@@ -132,14 +134,39 @@ def weights(block: Block) -> Floats | None:
     return block.get(single_numbers, "sample_weight") if given else None
 
 
+@reordered_kernel
+def survey(weights: Floats) -> tuple[float, int, int]:
+    """The total, and the lowest and highest bits: they sort as floats do, unless negative."""
+    total, lowest, highest = 0.0, np.int64(2**63 - 1), np.int64(0)
+    for start in range(0, len(weights), RUN):
+        run, part = weights[start : start + RUN], 0.0
+        for i in range(len(run)):
+            bits = np.float64(run[i]).view(np.int64)
+            part, lowest, highest = part + run[i], min(lowest, bits), max(highest, bits)
+        total += part
+    return total, int(lowest), int(highest)
+
+
+def _survey_of(block: Block) -> tuple[float, int, int]:
+    return survey(block.get(single_numbers, "sample_weight"))
+
+
+def total_weight(block: Block) -> float:
+    return block.get(_survey_of)[0]
+
+
 def bad_weights(block: Block) -> Fault | None:
     values = weights(block)
-    return None if values is None else values_outside(values, "sample_weight", _WEIGHT)
+    if values is None:
+        return None
+    _, lowest, highest = block.get(_survey_of)
+    usual = lowest >= 0 and highest <= _LIMIT_BITS
+    return None if usual else values_outside(values, "sample_weight", _WEIGHT)
 
 
 def _weighty_rows(block: Block) -> tuple[Block, NDArray[np.bool_]] | None:
     values = weights(block)
-    if values is None or values.min() > 0:
+    if values is None or block.get(_survey_of)[1] > 0:
         return None
     kept = values > 0
     return block.take(kept), kept

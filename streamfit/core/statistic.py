@@ -10,7 +10,7 @@ import numpy as np
 
 from streamfit.core.block import Block
 from streamfit.core.gate import Gate, through_all
-from streamfit.core.numbers import Fault, weights, weighty
+from streamfit.core.numbers import Fault, total_weight, weights, weighty
 from streamfit.errors import SettingError
 from streamfit.states.kernels import BUFFERED_ROWS, Floats, Ints, Kernel
 from streamfit.states.moments import Moments
@@ -103,7 +103,10 @@ class Count(Statistic[Tally, Floats]):
         return Tally()
 
     def absorb(self, state: Tally, block: Block) -> None:
-        state.add(block.rows, weights(block), block.slots, block.size)
+        if block.slots is not None:
+            state.add(weights(block), block.slots, block.size)
+        else:
+            state.add_total(block.rows, None if weights(block) is None else total_weight(block))
 
     def read(self, state: Tally, size: int) -> Floats:
         return state.weights(size) if self.weighted else state.counts(size)

@@ -5,11 +5,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from streamfit.states.kernels import Ints, Kernel
 from streamfit.states.text import Text
 
 _INLINE_BYTES = 12  # an Arrow string view holds so much itself, padded with zeros
 _LONGEST_PACKED = 64  # bytes; longer text is quicker left to Arrow's own dictionary
 _KEEP_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], np.uint64)
+
+
+@Kernel
+def _longest(views: Ints) -> int:
+    longest = 0
+    for i in range(len(views)):
+        longest = max(longest, views[i] & (0 if i & 1 else 0xFFFFFFFF))
+    return longest
 
 
 def arrow_text(array: Any) -> Text | None:
@@ -19,7 +28,8 @@ def arrow_text(array: Any) -> Text | None:
     rows = slice(array.offset, array.offset + len(array))
     if array.type == pa.string_view():
         layout, words = "views", np.frombuffer(array.buffers()[1], np.int64).reshape(-1, 2)[rows]
-        if words.view(np.uint32)[:, 0].max() > _INLINE_BYTES:
+        words = np.require(words, None, ["A"])
+        if _longest(words.ravel()) > _INLINE_BYTES:
             return arrow_text(array.cast(pa.large_string()))
     else:
         _, offsets, data = array.buffers()
@@ -31,7 +41,7 @@ def arrow_text(array: Any) -> Text | None:
         layout, words = "bytes", _packed(np.frombuffer(data or b"", np.uint8), edges, lengths)
     if array.null_count:
         words = np.where(array.is_null().to_numpy(zero_copy_only=False)[:, None], -1, words)
-    return Text(layout, np.require(words, None, ["A"]), lambda some: _strings(array, words, some))
+    return Text(layout, words, lambda some: _strings(array, words, some))
 
 
 def _strings(array: Any, words: NDArray[np.int64], rows: NDArray[np.int64]) -> list[Any]:

@@ -14,7 +14,7 @@ from streamfit.states.kernels import (
     TableOut,
 )
 from streamfit.states.state import Dump, require, within
-from streamfit.states.sums import carried_sum, weighted_total
+from streamfit.states.sums import carried_sum
 
 # Rows without a weight are counted once, in PLAIN, for both the rows and the weight.
 PLAIN, WEIGHTED, WEIGHT, CARRY = range(4)
@@ -50,17 +50,20 @@ class Tally(Dense):
 
     @property
     def kernels(self) -> tuple[Kernel[..., Any], ...]:
-        return _merge, _scatter, weighted_total
+        return _merge, _scatter
 
-    def add(self, rows: int, weights: Floats | None, slots: Ints | None, size: int) -> None:
-        if slots is not None:
-            _scatter(self.reserve(size), NO_FLOATS if weights is None else weights, slots)
-        elif weights is None:
-            self.table[0, PLAIN] += rows
-        else:
-            self.add_runs(np.zeros(1, np.int64), rows, weighted_total(weights, NO_FLOATS))
+    def add(self, weights: Floats | None, slots: Ints, size: int) -> None:
+        _scatter(self.reserve(size), NO_FLOATS if weights is None else weights, slots)
 
-    def add_runs(self, slots: Ints, rows: Floats | int, weight: Floats | float | None) -> None:
+    def add_total(self, rows: int, weight: float | None) -> None:
+        """Add to the only slot."""
+        table = self.table
+        table[0, PLAIN if weight is None else WEIGHTED] += rows
+        if weight:
+            total, carry = table[0, WEIGHT:].tolist()
+            table[0, WEIGHT:] = carried_sum(total, carry, weight)
+
+    def add_runs(self, slots: Ints, rows: Floats, weight: Floats | None) -> None:
         self.add_rows(slots, {PLAIN: rows} if weight is None else {WEIGHTED: rows, WEIGHT: weight})
 
     def restore(self, dump: Dump, size: int) -> None:

@@ -19,6 +19,7 @@ from streamfit.states.kernels import (
 )
 
 _MIX = np.uint64(0xD6E8FEB86659FD93)
+_FEW_BITS = 12  # of a table that stays in the cache, and is at most a quarter full
 
 
 class Text(NamedTuple):
@@ -62,25 +63,60 @@ def _match(words: IntTable, numbers: Ints, known: IntTableOut, size: int, firsts
     return differences == 0
 
 
+@Kernel
+def _number_few(
+    words: IntTable, cells: IntsOut, size: int, numbers: IntsOut, firsts: IntsOut
+) -> int:
+    """For rows of two words. A cell holds both and their number + 1. Returns -1 once crowded."""
+    new = 0
+    for i in range(len(numbers)):
+        first, second = words[i, 0], words[i, 1]
+        mixed = (np.uint64(first) * _MIX ^ np.uint64(second)) * _MIX
+        at = np.int64(mixed >> np.uint64(64 - _FEW_BITS)) * 4
+        while cells[at + 2] and (cells[at] ^ first) | (cells[at + 1] ^ second):
+            at = (at + 4) & (4 << _FEW_BITS) - 1
+        if not cells[at + 2]:
+            if size + new == len(firsts):
+                return -1
+            firsts[new], new = i, new + 1
+            cells[at], cells[at + 1], cells[at + 2] = first, second, size + new
+        numbers[i] = cells[at + 2] - 1
+    return new
+
+
 class TextCodes:
     """Remembers the code of each text of one layout and width."""
 
     def __init__(self, width: int) -> None:
-        self._hashes, self._words, self._codes = Index(), np.empty((0, width), np.int64), NO_INTS
-        self._same = True  # whether each text's code is its number here
+        self._few = np.zeros(4 << _FEW_BITS, np.int64) if width == 2 else None
+        self._hashes, self._words = Index(), np.empty((0, width), np.int64)
+        self._codes, self._same = NO_INTS, True  # by number; whether the two are equal
 
     def of(self, text: Text, encode: Callable[[list[Any]], Ints]) -> Ints:
         """Each row's code; `encode` gives those of texts that are new here."""
-        hashes, size = np.empty(len(text.words), np.int64), self._hashes.size
-        _hash(text.words, hashes)
-        numbers = self._hashes.number(hashes)
-        firsts = np.empty(self._hashes.size - size, np.int64)
-        if self._hashes.size > len(self._words):
-            self._words = grown(self._words.view(np.float64), self._hashes.size).view(np.int64)
-        matched = _match(text.words, numbers, self._words, size, firsts)
+        numbers, firsts, exact = self._among_few(text.words) or self._by_hash(text.words)
         if len(firsts):
             self._codes = np.append(self._codes, encode(text.fetch(firsts)))
             self._same = np.array_equal(self._codes, np.arange(len(self._codes)))
-        if not matched:  # two texts share a hash
+        if not exact:  # two texts share a hash
             return encode(text.fetch(np.arange(len(numbers))))
         return numbers if self._same else self._codes.take(numbers)
+
+    def _among_few(self, words: IntTable) -> tuple[Ints, Ints, bool] | None:
+        """Three times as fast, while the texts are short and few."""
+        if self._few is None:
+            return None
+        numbers, firsts = np.empty(len(words), np.int64), np.empty(1 << _FEW_BITS - 2, np.int64)
+        new = _number_few(words, self._few, len(self._codes), numbers, firsts)
+        if new < 0:
+            self._few, self._codes = None, NO_INTS
+            return None
+        return numbers, firsts[:new], True
+
+    def _by_hash(self, words: IntTable) -> tuple[Ints, Ints, bool]:
+        hashes, size = np.empty(len(words), np.int64), self._hashes.size
+        _hash(words, hashes)
+        numbers = self._hashes.number(hashes)
+        firsts = np.empty(self._hashes.size - size, np.int64)
+        self._words = grown(self._words.view(np.float64), self._hashes.size).view(np.int64)
+        return numbers, firsts, _match(words, numbers, self._words, size, firsts)
