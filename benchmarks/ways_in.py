@@ -21,6 +21,8 @@ from benchmarks.data import binary_logits, class_labels, logistic
 from benchmarks.harness import Race, main, row_loop
 
 ROWS = 10_000_000
+_POOL = ThreadPoolExecutor(2)
+_MAE = (pl.col("y") - pl.col("p")).abs().mean()
 
 
 def _heavy_tailed(rows):
@@ -99,7 +101,6 @@ def _read_only(array):
 
 
 def containers():
-    error = (pl.col("y") - pl.col("p")).abs()
     for name, convert, rows in [
         ("lists", np.ndarray.tolist, ROWS // 10),
         ("float32", lambda array: array.astype(np.float32), ROWS),
@@ -112,12 +113,7 @@ def containers():
         y, p = map(convert, _heavy_tailed(rows))
 
         def polars(y=y, p=p):
-            return (
-                pl.LazyFrame({"y": y, "p": p})
-                .select(error.mean())
-                .collect(engine="streaming")
-                .item()
-            )
+            return pl.LazyFrame({"y": y, "p": p}).select(_MAE).collect(engine="streaming").item()
 
         def read(y=y, p=p):
             return list(_POOL.map(lambda column: np.asarray(column).max(), (y, p)))
@@ -128,9 +124,6 @@ def containers():
         }
         ours = lambda y=y, p=p: sf.MAE().update(y, p).result()  # noqa: E731
         yield Race(f"MAE from {name}", rows, ours, peers, 2, 1e-5, read)
-
-
-_POOL = ThreadPoolExecutor(2)
 
 
 def weights():
@@ -199,9 +192,20 @@ def labels():
     )
 
 
+def _from_file(path, rows, scan):
+    def polars():
+        return scan(path).select(_MAE).collect(engine="streaming").item()
+
+    def ours():
+        return sf.evaluate(path, sf.MAE(), y_true="y", y_pred="p").result()
+
+    return Race(
+        f"MAE over {path.name[5:]}", rows, ours, {"Polars streaming": polars}, 2, floor=polars
+    )
+
+
 def formats():
     """Parquet and CSV are in benchmarks/files.py. Polars only decodes and averages."""
-    error = (pl.col("y") - pl.col("p")).abs().mean()
     with tempfile.TemporaryDirectory() as folder:
         for suffix, rows, write, scan in [
             ("arrow", ROWS, pl.DataFrame.write_ipc, pl.scan_ipc),
@@ -216,13 +220,7 @@ def formats():
         ]:
             path = Path(folder, f"rows.{suffix}")
             write(pl.DataFrame(dict(zip("yp", _heavy_tailed(rows), strict=True))), path)
-            polars = lambda path=path, scan=scan: (
-                scan(path).select(error).collect(engine="streaming").item()
-            )
-            ours = lambda path=path: sf.evaluate(path, sf.MAE(), y_true="y", y_pred="p").result()  # noqa: E731
-            yield Race(
-                f"MAE over {suffix}", rows, ours, {"Polars streaming": polars}, 2, floor=polars
-            )
+            yield _from_file(path, rows, scan)
 
 
 def states():

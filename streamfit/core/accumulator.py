@@ -122,11 +122,8 @@ class Accumulator(ABC):
             raise SettingError(f'on_invalid must be "raise" or "skip", not {self.on_invalid!r}')
         registry.setdefault(self.kind, type(self))
         plan = Plan(self.statistics())
-        for kernel in (
-            copy_if_within,
-            survey,
-            *plan.kernels(),
-        ):  # so that no live update waits for Numba
+        kernels: list[Any] = [copy_if_within, survey, *plan.kernels()]
+        for kernel in kernels:  # so that no live update waits for Numba
             kernel.load()
         object.__setattr__(self, "_ledger", self.ledger_type(plan, self.on_invalid == "skip"))
 
