@@ -9,7 +9,9 @@ from streamfit.core.statistic import WEIGHT, Reading
 from streamfit.inference.methods import Way
 from streamfit.metrics.classification import F1, ClassRatio
 from streamfit.metrics.classifier_base import dicts_by_slot
+from streamfit.states.kernels import Floats, Ints
 from streamfit.states.sums import sum_by
+from streamfit.statistics.indicators import LabelCounts, RowCounts
 from streamfit.statistics.pair_counts import PairCounts
 from streamfit.statistics.scores import Ranking
 
@@ -20,36 +22,42 @@ class Counted(NamedTuple):
     by_row: bool = True  # whether it moves in steps of a whole row
 
 
-def _of_one_class(metric: ClassRatio, pairs: PairCounts) -> Any:
+def _of_mean(slots: Ints, draws: Floats, size: int) -> Counted:
+    """As many draws as would give the variance of a mean over classes with these draws."""
+    classes, inverses = (sum_by(slots, np.where(draws > 0, x, 0), size) for x in (1, 1 / draws))
+    return Counted(classes**2 / inverses)
+
+
+def _of_ratio(metric: ClassRatio, pairs: Any, weight: Floats, binomial: bool) -> Counted:
     chosen = [metric.pos_label] if metric.average == "binary" else metric.labels
     slots, classes, outcomes = pairs.by_class if chosen is None else pairs.for_labels(chosen)
-    top, bottom = metric.ratio(outcomes)
-    # F1 counts a true positive twice, so its variance is (2 - F1) times a proportion's.
-    draws = bottom / (2 - top / bottom) if isinstance(metric, F1) else bottom
-    names = chosen or pairs.labels
-    by_label = metric.average is None
-    labels = [names[i] for i in classes.tolist()]
-    return dicts_by_slot(slots, labels, draws, pairs.size) if by_label else draws
+    top, draws = metric.ratio(outcomes)
+    if isinstance(metric, F1):  # it counts a hit twice, and so has (2 - F1) times the variance
+        draws = draws / (2 - top / draws)
+    elif not binomial:  # its ratio may be of any scale
+        draws = np.minimum(draws, outcomes.tp + outcomes.fp + outcomes.fn)
+    if metric.average is None:
+        labels = [(chosen or pairs.labels)[i] for i in classes.tolist()]
+        return Counted(dicts_by_slot(slots, labels, draws, pairs.size), binomial)
+    if metric.average == "binary":
+        return Counted(draws, binomial)
+    if metric.average == "macro":
+        return _of_mean(slots, draws, pairs.size)
+    return Counted(np.minimum(sum_by(slots, np.nan_to_num(draws), pairs.size), weight))
 
 
 def counted_draws(metric: Metric, reading: Reading, way: Way) -> Counted | None:
-    read = reading[next(iter(metric.statistics()))]
+    read, weight = reading[metric.statistics()[0]], reading[WEIGHT]
+    proportion = way is Way.PROPORTION
     if isinstance(read, Ranking):
         rarer = np.minimum(read.positives.totals, read.negatives.totals).reshape(read.size, -1)
         return Counted(np.where(rarer > 0, rarer, np.inf).min(axis=1), by_row=False)
-    average, proportion = getattr(metric, "average", "none"), way is Way.PROPORTION
-    if proportion and average == "none":
-        return Counted(reading[WEIGHT], binomial=True)
-    if not isinstance(read, PairCounts):
-        return Counted(reading[WEIGHT]) if proportion else None
-    if proportion and isinstance(metric, ClassRatio) and average in ("binary", None):
-        return Counted(_of_one_class(metric, read), binomial=True)
-    if average in ("micro", "weighted"):
-        return Counted(reading[WEIGHT])
-    # As many draws as would give the variance of a mean over the classes.
-    slots, _, outcomes = read.by_class
-    support = outcomes.tp + outcomes.fn
-    classes, inverses = (
-        sum_by(slots, np.where(support > 0, each, 0), read.size) for each in (1, 1 / support)
-    )
-    return Counted(classes**2 / inverses)
+    if isinstance(metric, ClassRatio):
+        by_row = isinstance(read, RowCounts)
+        return Counted(weight) if by_row else _of_ratio(metric, read, weight, proportion)
+    if proportion:
+        return Counted(weight, binomial=not isinstance(read, LabelCounts))
+    if isinstance(read, PairCounts):
+        slots, _, outcomes = read.by_class
+        return _of_mean(slots, outcomes.tp + outcomes.fn, read.size)
+    return None

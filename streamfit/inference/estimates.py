@@ -55,13 +55,15 @@ def without_interval(value: float, reason: str) -> Evidence:
 
 
 def freedom_of(deviations: Floats, buckets: float) -> float:
-    """Fewer than the buckets give where a few of them make most of the variance."""
+    """Fewer than the buckets give, where a few of them make most of the variance."""
+    # A handful of buckets hides a long tail. The 5 was set by simulation of squared errors.
+    most = max((buckets - 1) * buckets / (buckets + 5), min(buckets - 1, 1))
     largest = abs(deviations).max()
     if not 0 < largest < math.inf:
-        return buckets - 1
+        return most
     squares = (deviations / largest) ** 2
     unevenness = squares @ squares / squares.sum() ** 2 - 1 / buckets
-    return min(buckets - 1, 2 / max(unevenness, 1e-9))
+    return min(most, 2 / max(unevenness, 1e-9))
 
 
 def _wilson(share: float, t: float, draws: float) -> Range:
@@ -115,15 +117,14 @@ def difference(model: Evidence, baseline: Evidence, level: float) -> Difference:
             return Difference(value, math.nan, math.nan, math.nan, math.nan, each.method)
     deviations, span = model.deviations - baseline.deviations, model.range[1] - model.range[0]
     variance, freedom = float(deviations @ deviations), freedom_of(deviations, model.buckets)
-    if _shows_no_error(variance, abs(model.value) + abs(baseline.value)):
+    flat = _shows_no_error(variance, abs(model.value) + abs(baseline.value))
+    variance += model.unseen + baseline.unseen
+    if flat:
         if model.draws:  # as though one more draw had gone each way
             variance = 2 * (span / (model.draws[0] + 2)) ** 2
         elif model.buckets < _ENOUGH_TO_AGREE:
             variance = math.inf
-    else:
-        variance += model.unseen + baseline.unseen
     if model.ends:  # the errors of quantiles are themselves estimated from few rows
-        variance += model.unseen + baseline.unseen if not variance else 0
         freedom = min(freedom, model.freedom)
     below, above = model.sketch[0] + baseline.sketch[1], model.sketch[1] + baseline.sketch[0]
     if not (variance < math.inf and freedom >= 1):

@@ -13,11 +13,13 @@ from streamfit.errors import ResultError
 from streamfit.inference.draws import counted_draws
 from streamfit.inference.estimates import Evidence, freedom_of, without_interval
 from streamfit.inference.hashing import BUCKETS
-from streamfit.inference.methods import Method, Way, method_of
-from streamfit.inference.ranks import area_errors, quantile_errors
+from streamfit.inference.methods import FROM_RANKS, NOT_A_NUMBER, Method, Way, method_of
+from streamfit.inference.ranks import on_area, on_precision, quantile_errors, ranking_errors
 from streamfit.inference.sample import Sample
 from streamfit.states.kernels import Floats, Table
 from streamfit.statistics.outputs import DistributionOf
+
+_INFLUENCES = {Way.AREA: on_area, Way.PRECISION: on_precision}
 
 
 def _items(result: Any) -> Iterator[tuple[Any, Any]]:
@@ -36,6 +38,8 @@ class Results:
         self._places = {(slot, key): i for i, (slot, key, _) in enumerate(entries)}
         self.slots = np.array([slot for slot, _, _ in entries], np.int64)
         self.values = [v if isinstance(v, float | int) else math.nan for _, _, v in entries]
+        if not all(isinstance(value, float | int) for _, _, value in entries):
+            self.method = Method(Way.NONE, reason=method.reason or NOT_A_NUMBER)
 
     def flat(self, by_slot: Any, *shape: int) -> Floats:
         """Others of the same form, lined up with `values`; NaN for any that they lack."""
@@ -63,8 +67,8 @@ class Results:
 
 def _results(metric: Metric, sample: Sample) -> Results:
     method, reading = method_of(metric), sample.whole
-    if method.way is Way.AREA and len(reading[metric.statistics()[0]].labels) > 1:
-        method = method._replace(way=Way.JACKKNIFE)  # a row is in the area of every class
+    if method.way in _INFLUENCES and len(reading[metric.statistics()[0]].labels) > 1:
+        method = method._replace(way=Way.JACKKNIFE)  # a row is in the ranking of every class
     if method.way is Way.BY_UNIT and not sample.by_unit:
         reason = "a series' errors are not independent; give unit=, such as the series"
         method = Method(Way.NONE, reason=reason)
@@ -96,9 +100,10 @@ def _of_jackknife(results: Results, deviations: Table, sample: Sample) -> dict[s
     }
 
 
-def _of_area(results: Results, sample: Sample) -> dict[str, Any]:
+def _of_ranking(results: Results, sample: Sample) -> dict[str, Any]:
     statistic, reading = results.metric.statistics()[0], results.reading
-    errors = area_errors(reading[statistic], sample.parts[statistic], sample, reading[ROWS])
+    whole, parts = reading[statistic], sample.parts[statistic]
+    errors = ranking_errors(_INFLUENCES[results.method.way], whole, parts, sample, reading[ROWS])
     return errors._asdict() | {"deviations": list(errors.deviations)}
 
 
@@ -170,7 +175,7 @@ def gather(
         resampled = {
             i: each
             for i, each in enumerate(results)
-            if samples[i] is sample and each.method.way not in (Way.AREA, Way.QUANTILE, Way.NONE)
+            if samples[i] is sample and each.method.way not in (*FROM_RANKS, Way.NONE)
         }
         deviations |= _jackknives(resampled, sample)
     gathered = []
@@ -178,8 +183,8 @@ def gather(
         if each.method.way is Way.NONE or not each.values:
             gathered.append([without_interval(v, each.method.reason) for v in each.values])
             continue
-        if each.method.way is Way.AREA:
-            fields = _of_area(each, sample)
+        if each.method.way in _INFLUENCES:
+            fields = _of_ranking(each, sample)
         elif each.method.way is Way.QUANTILE:
             fields = _of_quantile(each, sample, everything, level)
         else:

@@ -13,9 +13,9 @@ from streamfit.core.metric import Metric
 from streamfit.core.metric_set import MetricSet
 from streamfit.core.statistic import Plan, Reading, Statistic
 from streamfit.inference.buckets import Bucketed
-from streamfit.inference.estimates import Evidence, Interval, interval
+from streamfit.inference.estimates import Evidence, interval
 from streamfit.inference.evidence import gather
-from streamfit.inference.methods import Way, method_of
+from streamfit.inference.methods import FROM_RANKS, Way, method_of
 from streamfit.inference.sample import Sample
 from streamfit.metrics.sketched import Sketched
 
@@ -85,7 +85,7 @@ def _leaves(accumulator: Accumulator) -> Iterator[Any]:
 
 
 def resampled(accumulator: Accumulator, paired: bool) -> Accumulator:
-    """With buckets around its metrics. They go innermost, so that each group and window has them."""
+    """With buckets around its metrics. They go innermost, inside any group or window."""
     if isinstance(accumulator, _Transparent):
         return resampled(accumulator.inner, paired)
     if all(isinstance(leaf, Metric) for leaf in _leaves(accumulator)):
@@ -121,7 +121,7 @@ class _Resampled(_Transparent, abstract=True):
         fine = [s for each in self._sketched for s in each.statistics()]
         coarse = [s for each in self._sketched for s in _coarse(each).statistics()]
         self._stand_ins = {s.key: stand_in.key for s, stand_in in zip(fine, coarse, strict=True)}
-        by_rank = all(method_of(each).way in (Way.AREA, Way.QUANTILE) for each in self._sketched)
+        by_rank = all(method_of(each).way in FROM_RANKS for each in self._sketched)
         self._buckets = [Bucketed(Plan(exact))]
         if coarse:
             self._buckets.append(Bucketed(Plan(coarse), skips_simple=by_rank and not paired))

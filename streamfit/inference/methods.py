@@ -6,6 +6,9 @@ from typing import NamedTuple
 
 from streamfit.core.metric import Metric
 from streamfit.inference.estimates import Range
+from streamfit.metrics.classification import BalancedAccuracy
+from streamfit.metrics.forecasting import ScaledError
+from streamfit.metrics.regression import ErrorQuantile
 
 
 class Way(enum.StrEnum):
@@ -14,8 +17,13 @@ class Way(enum.StrEnum):
     BY_UNIT = "jackknife over units"  # its rows are never independent
     PROPORTION = "Wilson"
     AREA = "DeLong"
+    PRECISION = "delta method"
     QUANTILE = "order statistics"
     NONE = "none"
+
+
+# Those that a digest of independent rows tells by itself, with no buckets.
+FROM_RANKS = Way.AREA, Way.PRECISION, Way.QUANTILE
 
 
 class Method(NamedTuple):
@@ -24,41 +32,55 @@ class Method(NamedTuple):
     reason: str = ""  # for having no interval
 
 
+def _none(reason: str) -> Method:
+    return Method(Way.NONE, reason=reason)
+
+
+NOT_A_NUMBER = "its result is not a number"
 _SHARE, _SIGNED, _LOSS = (0.0, 1.0), (-1.0, 1.0), (0.0, math.inf)
 _KINDS = {
+    Method(): "bias",
     Method(range=_LOSS): (
         "mae mse rmse msle rmsle mape wape cross_entropy pinball huber "
         "poisson_deviance gamma_deviance tweedie_deviance"
     ),
     Method(range=(0.0, 2.0)): "smape brier_score",
     Method(range=(-math.inf, 1.0)): "r2 explained_variance",
-    Method(range=_SIGNED): "cohen_kappa mcc pearson",
-    Method(range=_SHARE): (
-        "fbeta balanced_accuracy average_precision recall_at_fpr kolmogorov_smirnov hamming_loss"
-    ),
+    Method(range=_SIGNED): "cohen_kappa matthews_correlation pearson",
+    Method(range=_SHARE): "fbeta balanced_accuracy recall_at_fpr",
     Method(Way.TOTAL): "gaussian_log_likelihood aic bic",
     Method(Way.TOTAL, (-math.inf, 0.0)): "log_likelihood",
     Method(Way.BY_UNIT, _LOSS): "mase rmsse",
-    Method(
-        Way.PROPORTION, _SHARE
-    ): "accuracy top_k_accuracy precision recall specificity npv jaccard f1",
+    Method(Way.PROPORTION, _SHARE): (
+        "accuracy top_k_accuracy hamming_loss precision recall specificity "
+        "negative_predictive_value jaccard f1"
+    ),
     Method(Way.AREA, _SHARE): "auc",
+    Method(Way.PRECISION, _SHARE): "average_precision",
     Method(Way.QUANTILE, _LOSS): "medae error_quantile",
-    Method(Way.NONE, reason="a sample cannot bound the largest error to come"): "max_error",
-    Method(Way.NONE, reason="noise alone makes it positive, so it is biased"): "calibration_error",
+    _none("a sample cannot bound the most extreme error to come"): "max_error",
+    _none("noise makes it too large on average"): "calibration_error kolmogorov_smirnov",
+    _none("it jumps between thresholds of nearly equal merit"): "best_threshold",
+    _none(NOT_A_NUMBER): "confusion_matrix roc_curve precision_recall_curve calibration_curve",
 }
 METHODS = {kind: method for method, kinds in _KINDS.items() for kind in kinds.split()}
+# A subclass that defines one of these computes something else than its parent does.
+_DEFINING = {
+    *("row", "row_formula", "statistics", "formula", "ratio", "score", "estimate"),
+    "results_by_slot",
+}
 
 
 def method_of(metric: Metric) -> Method:
-    """A subclass has its parent's method only while it has its parent's results."""
-    if metric.bigger_is_better is None:
-        return Method(Way.NONE, reason="it is not a score")
-    if getattr(metric, "scale", None) == "actuals":
-        return Method(Way.NONE, reason='with scale="actuals" its scale has an error too')
+    if isinstance(metric, ScaledError) and metric.scale == "actuals":
+        return _none('with scale="actuals" its scale has an error too')
+    if isinstance(metric, ErrorQuantile) and metric.q in (0, 1):
+        return METHODS["max_error"]
+    if isinstance(metric, BalancedAccuracy) and metric.adjusted:
+        return Method(range=_SIGNED)
     for ancestor in type(metric).__mro__:
         if method := METHODS.get(vars(ancestor).get("kind", "")):
             return method
-        if vars(ancestor).keys() & {"row", "formula", "score", "estimate", "results_by_slot"}:
+        if _DEFINING & vars(ancestor).keys():
             break
     return Method()

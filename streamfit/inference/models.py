@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
 from streamfit.core.block import Block
-from streamfit.core.gate import Gate
+from streamfit.core.gate import Gate, through_all
 from streamfit.core.numbers import Fault
 from streamfit.core.statistic import Plan, Statistic, Wrapping
 from streamfit.errors import InputTypeError, InvalidInputError, InvalidRowError
@@ -151,7 +151,14 @@ class ByModel(Wrapping[Models, Models]):
         return state
 
     def gate(self, state: Models) -> Gate:
-        return None
+        gates = {name: self.plan.gate(own) for name, own in state.states.items()}
+        if not gates or None in gates.values():
+            return None
+        return through_all(
+            {f"{key}.{name}" if key == "y_pred" else key: admit for key, admit in gate.items()}
+            for name, gate in gates.items()
+            if gate is not None
+        )
 
     def kernels(self) -> Iterable[Kernel[..., Any]]:
         return self.plan.kernels()

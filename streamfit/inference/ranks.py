@@ -1,13 +1,14 @@
-"""The sampling errors of AUC and of quantiles, which a digest tells without any replicate."""
+"""The sampling errors of rankings and quantiles, which a digest tells without any replicate."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from streamfit.inference.sample import Sample
 from streamfit.inference.student import critical
-from streamfit.states.kernels import Floats, Table
+from streamfit.states.kernels import Floats, Ints, Table
 from streamfit.states.ranks import Distribution, Points
 from streamfit.states.sums import sum_by
 from streamfit.statistics.outputs import Distributions
@@ -20,40 +21,79 @@ class Errors(NamedTuple):
     deviations: Table
 
 
-def _placements(points: Points, slots: np.ndarray, others: Points) -> Floats:
-    """The share of the other class that outranks each point."""
-    above = [others.weight_above(slots, points.values, or_equal=tied) for tied in (False, True)]
-    return (above[0] + above[1]) / 2 / others.totals[slots]
+# By slot and score, how far a row would move a metric if it had all the weight of its side.
+Influence = Callable[[Ints, Floats], Floats]
+Influences = Callable[[Points, Points], tuple[Influence, Influence]]
 
 
-def _left_out(sample: Sample, sums: Table, weights: Table, totals: Floats) -> Table:
+def on_area(positives: Points, negatives: Points) -> tuple[Influence, Influence]:
+    """DeLong's placement values."""
+
+    def outranked(others: Points, slots: Ints, scores: Floats) -> Floats:
+        above = [others.weight_above(slots, scores, or_equal=tied) for tied in (False, True)]
+        return (above[0] + above[1]) / 2 / others.totals[slots]
+
+    area = negatives.mean(outranked(positives, negatives.slots, negatives.values))
+    return (
+        lambda slots, scores: 1 - outranked(negatives, slots, scores) - area[slots],
+        lambda slots, scores: outranked(positives, slots, scores) - area[slots],
+    )
+
+
+def on_precision(positives: Points, negatives: Points) -> tuple[Influence, Influence]:
+    """A row moves the precision at every positive that scores no higher."""
+
+    def at(slots: Ints, scores: Floats) -> tuple[Floats, Floats]:
+        hits, others = (
+            s.weight_above(slots, scores, or_equal=True) for s in (positives, negatives)
+        )
+        return np.where(others > 0, hits / (hits + others), 1.0), hits + others
+
+    places = positives.slots, positives.values
+    precision, above = at(*places)
+    average = positives.mean(precision)
+    gains, losses = (
+        Points(*places, positives.weights * each / above, positives.size)
+        for each in (1 - precision, precision)
+    )
+
+    def up_to(moves: Points, slots: Ints, scores: Floats) -> Floats:
+        return moves.totals[slots] - moves.weight_above(slots, scores, or_equal=False)
+
+    odds = negatives.totals / positives.totals
+    return (
+        lambda slots, scores: at(slots, scores)[0] - average[slots] + up_to(gains, slots, scores),
+        lambda slots, scores: -odds[slots] * up_to(losses, slots, scores),
+    )
+
+
+def _left_out(sums: Table, weights: Table, totals: Floats) -> Table:
     """A mean of centred values without each bucket, given each bucket's sum and weight."""
     rest = totals[:, None] - weights
     return np.where(rest > 1e-9 * totals[:, None], -sums / rest, np.nan)
 
 
-def area_errors(whole: Ranking, parts: Ranking, sample: Sample, rows: Floats) -> Errors:
-    """DeLong's variance. Weighted or dependent rows count by bucket, as Obuchowski's clusters."""
+def ranking_errors(
+    influences: Influences, whole: Ranking, parts: Ranking, sample: Sample, rows: Floats
+) -> Errors:
+    """Influences are squared row by row; those of weighted or dependent rows, bucket by bucket."""
     sides = whole.positives.likely, whole.negatives.likely
-    simple, bucketed = np.zeros(whole.size), np.zeros(whole.size)
+    simple, unbucketed = np.zeros(whole.size), np.zeros(whole.size)
     replicates = np.zeros_like(sample.weights)
-    for own, others, part, sign in (
-        (*sides, parts.positives.likely, -1),
-        (*sides[::-1], parts.negatives.likely, 1),
-    ):
-        placed = _placements(own, own.slots, others)
-        mean, slots = own.mean(placed), sample.outer[part.slots]
-        spread = own.mean((placed - mean[own.slots]) ** 2)
+    in_buckets = parts.positives.likely, parts.negatives.likely
+    for own, part, influence in zip(sides, in_buckets, influences(*sides), strict=True):
+        spread = own.mean(influence(own.slots, own.values) ** 2)
         simple += np.where(own.totals > 1, spread / (own.totals - 1), np.inf)
-        gaps = sign * (_placements(part, slots, others) - mean[slots])
-        sums, weights = (sample.table(part.weights * each, part.slots) for each in (gaps, 1))
-        replicates += _left_out(sample, sums, weights, own.totals)
-        in_buckets = sum_by(slots, part.weights * gaps**2, whole.size) / own.totals
-        bucketed += np.maximum(spread - in_buckets, 0) / own.totals
+        slots = sample.outer[part.slots]
+        moves = influence(slots, part.values)
+        sums, weights = (sample.table(part.weights * each, part.slots) for each in (moves, 1))
+        replicates += _left_out(sums, weights, own.totals)
+        bucketed = sum_by(slots, part.weights * moves**2, whole.size) / own.totals
+        unbucketed += np.maximum(spread - bucketed, 0) / own.totals
     deviations = sample.deviations(replicates, np.arange(whole.size))
     # Simple rows that came beside weighted ones are in no bucket.
     outside = sample.rows.sum(axis=1) < rows
-    variance = (deviations**2).sum(axis=1) + np.where(outside, bucketed, 0)
+    variance = (deviations**2).sum(axis=1) + np.where(outside, unbucketed, 0)
     fewest = np.minimum(*[side.totals for side in sides])
     return Errors(
         np.where(sample.simple, simple, variance),
@@ -107,7 +147,7 @@ def quantile_errors(
         for each in (1, below, below * (1 - below))
     )
     sums -= weights * (sums.sum(axis=1) / errors.totals)[:, None]
-    deviations = sample.deviations(_left_out(sample, sums, weights, errors.totals), slots)
+    deviations = sample.deviations(_left_out(sums, weights, errors.totals), slots)
     rows, simple = everything.rows.sum(axis=1)[slots], everything.simple[slots]
     by_bucket = ~simple & (sample.rows.sum(axis=1)[slots] == rows)
     variance = np.where(
