@@ -215,7 +215,7 @@ def test_one_shard_holds_the_history(run):
         (f"a.csv {YP} --metrics rmes", "did you mean rmse"),
         (f"a.csv {YP} --metrics mae:size=3", "no setting 'size'"),
         (f"a.csv {YP} --metrics f1:threshold=high", "must be a number"),
-        (f"a.csv {YP} --pred y --metrics mae", "once each"),
+        (f"a.csv {YP} --true p --metrics mae", "--true once"),
         (f"- {YP} --metrics medae --exact", "--exact needs a source that can be read again"),
     ],
 )

@@ -9,6 +9,8 @@ import typer
 from streamfit.cli.evaluate import evaluate
 from streamfit.cli.merge import merge
 from streamfit.cli.metrics import metrics
+from streamfit.cli.report import report
+from streamfit.cli.serve import serve
 from streamfit.cli.terminal import tell
 from streamfit.errors import StreamfitError
 
@@ -19,7 +21,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (evaluate, merge, metrics):
+for command in (evaluate, merge, report, serve, metrics):
     app.command()(command)
 
 

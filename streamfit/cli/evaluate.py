@@ -8,10 +8,11 @@ from typing import Annotated, Any
 import typer
 
 import streamfit as sf
-from streamfit.cli.output import Format, FormatOption, SaveOption, finish
+from streamfit.cli.output import Format, FormatOption, IntervalOption, SaveOption, finish
 from streamfit.cli.parts import input_part
 from streamfit.cli.specs import metric_set
 from streamfit.cli.terminal import progress_bar
+from streamfit.cli.wrappers import Window, with_inference
 from streamfit.errors import SettingError
 
 
@@ -35,7 +36,8 @@ def evaluate(
     ],
     true: Annotated[list[str], _option("--true", "COLUMN", "The true values; a,b for outputs.")],
     pred: Annotated[
-        list[str], _option("--pred", "COLUMN", "The predictions; a,b for classes or outputs.")
+        list[str],
+        _option("--pred", "COLUMN", "The predictions; a,b for classes. Repeat it for models."),
     ],
     metrics: Annotated[
         list[str] | None, _option("--metrics", "LIST", "Such as mae,f1:threshold=0.5.")
@@ -46,6 +48,28 @@ def evaluate(
     ] = None,
     weight: Annotated[str | None, _option("--weight", "COLUMN", "The rows' weights.")] = None,
     by: Annotated[list[str] | None, _option("--by", "COLUMNS", "A result for each key.")] = None,
+    baseline: Annotated[
+        str | None, _option("--baseline", "PRED", "The model to subtract; by default the first.")
+    ] = None,
+    interval: IntervalOption = None,
+    unit: Annotated[
+        list[str] | None, _option("--unit", "COLUMNS", "What dependent rows share, such as a user.")
+    ] = None,
+    time: Annotated[
+        str | None, _option("--time", "COLUMN", "Dates, times or epoch seconds.")
+    ] = None,
+    window: Annotated[
+        str | None, _option("--window", "LENGTH", "A result for each window, such as 1h or 1mo.")
+    ] = None,
+    step: Annotated[str | None, _option("--step", "LENGTH", "How far windows lie apart.")] = None,
+    keep: Annotated[str | None, _option("--keep", "LENGTH", "Drop what is older.")] = None,
+    half_life: Annotated[
+        str | None, _option("--half-life", "LENGTH", "The age at which a row weighs half.")
+    ] = None,
+    max_ahead: Annotated[
+        str | None, _option("--max-ahead", "LENGTH", "How far past now a time may be: 1d, or none.")
+    ] = None,
+    rolling: Annotated[int | None, _option("--rolling", "N", "Count the last N rows.")] = None,
     series: Annotated[
         list[str] | None, _option("--series", "COLUMNS", "What names a forecast's series.")
     ] = None,
@@ -75,7 +99,8 @@ def evaluate(
         str | None, _option("--decimal", "MARK", "A point or a comma: how to read 1,234.")
     ] = None,
     date_format: Annotated[
-        str | None, _option("--date-format", "FORMAT", "Of --position, such as %d/%m/%Y.")
+        str | None,
+        _option("--date-format", "FORMAT", "Of --time and --position, such as %d/%m/%Y."),
     ] = None,
     skip_rows: Annotated[
         int, _option("--skip-rows", "N", "Rows to leave out under the header, such as units.")
@@ -94,27 +119,37 @@ def evaluate(
       streamfit evaluate predictions.csv --true y --pred p --task regression
       streamfit evaluate 'logs/*.parquet' --true y --pred score --metrics auc --by region
       streamfit evaluate scores.csv --true y --pred score --task classification --threshold 0.5
+      streamfit evaluate test.csv --true y --pred old --pred new --metrics mae,r2
+      streamfit evaluate log.csv --true y --pred p --metrics mae --time at --window 1d
       streamfit evaluate forecasts/ --true y --pred p --metrics rmsse:period=1d \\
           --history sales/ --series store,item --position date
     """
-    if len(true) > 1 or len(pred) > 1:
-        raise SettingError("give --true and --pred once each; list several columns as a,b")
-    y_true, y_pred = _names(true), _names(pred)
+    if len(true) > 1:
+        raise SettingError("give --true once; list several columns as a,b")
+    y_true, models = _names(true), {model: _names([model]) for model in pred}
+    y_pred = models if len(pred) > 1 else models[pred[0]]
+    matrix = all(len(columns) > 1 for columns in models.values())
     shared = {} if threshold is None else {"threshold": threshold}
-    specs = metrics or _usual_metrics(task, bool(shared), len(y_pred) > 1, bool(history))
+    specs = metrics or _usual_metrics(task, bool(shared), matrix, bool(history))
     suite = metric_set(specs, shared, skip_invalid, text_labels)
+    inner = with_inference(suite, pred, baseline, bool(interval), bool(unit))
+    # Inside the window, groups share its clock. A history can reach them only outside it.
+    inner = sf.GroupBy(inner) if by and window and not history else inner
+    empty = Window(time, window, step, keep, rolling, half_life, max_ahead).around(inner)
     parts = []
     if save:
-        parts = _parts(files, ascii((y_true, y_pred, sheet)), save)
+        parts = _parts(files, ascii((y_true, sorted(models.values()), sheet)), save)
         parts += _parts(history or [], ascii(("history", history_sheet)), save, "the history ")
     with progress_bar() as progress:
         accumulator = sf.evaluate(
             files,
-            suite,
+            empty,
             y_true=y_true,
             y_pred=y_pred,
             sample_weight=weight,
             by=_names(by),
+            time=time,
+            unit=_names(unit),
             series=_names(series),
             position=position,
             history=history or None,
@@ -130,7 +165,7 @@ def evaluate(
             skip_footer=skip_footer,
             text_labels=text_labels,
         )
-    finish(accumulator, parts, save, format)
+    finish(accumulator, parts, save, format, interval)
 
 
 def _names(values: list[str] | None) -> list[str]:

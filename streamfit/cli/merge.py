@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from streamfit.cli.output import Format, FormatOption, SaveOption, finish
+from streamfit.cli.output import Format, FormatOption, IntervalOption, SaveOption, finish
 from streamfit.cli.parts import name_of, state_part
 from streamfit.core.saving import load_with_parts
 from streamfit.errors import MergeError
@@ -15,6 +15,7 @@ def merge(
     states: Annotated[
         list[Path], typer.Argument(metavar="PART.sfit", help="States saved with --save.")
     ],
+    interval: IntervalOption = None,
     save: SaveOption = None,
     format: FormatOption = Format.table,
 ) -> None:
@@ -40,4 +41,4 @@ def merge(
             raise MergeError(f"{path}: {error}") from None
         holders |= dict.fromkeys(parts, path)
     assert total is not None
-    finish(total, list(holders), save, format)
+    finish(total, list(holders), save, format, interval)

@@ -9,11 +9,13 @@ from typing import Annotated
 import typer
 
 from streamfit.cli.formats import as_csv, as_json, as_table
-from streamfit.cli.results import results_of
-from streamfit.cli.terminal import printable, tell
+from streamfit.cli.results import Results
+from streamfit.cli.terminal import tell
 from streamfit.core import saving
 from streamfit.core.accumulator import Accumulator
 from streamfit.errors import InvalidInputError, ResultError, SettingError
+from streamfit.reporting.entries import check_level
+from streamfit.reporting.text import counted, printable
 
 
 class Format(StrEnum):
@@ -34,6 +36,21 @@ def _check_target(path: Path | None) -> Path | None:
     return path
 
 
+def _check_level(level: float | None) -> float | None:
+    if level is not None:
+        check_level(level, "--interval")
+    return level
+
+
+def check_kept_intervals(accumulator: Accumulator, level: float | None) -> None:
+    if level and "unit" not in accumulator.roles:
+        raise SettingError("this state keeps no intervals; evaluate again with --interval")
+
+
+IntervalOption = Annotated[
+    float | None,
+    typer.Option(metavar="LEVEL", callback=_check_level, help="Confidence level, such as 0.95."),
+]
 SaveOption = Annotated[
     Path | None,
     typer.Option(metavar="FILE", callback=_check_target, help="Save the state, to merge later."),
@@ -41,11 +58,21 @@ SaveOption = Annotated[
 FormatOption = Annotated[Format, typer.Option(help="How to print the results.")]
 
 
-def finish(accumulator: Accumulator, parts: Sequence[str], save: Path | None, form: Format) -> None:
+def finish(
+    accumulator: Accumulator,
+    parts: Sequence[str],
+    save: Path | None,
+    form: Format,
+    level: float | None,
+) -> None:
     if accumulator.skipped and not accumulator.rows:
         raise InvalidInputError(f"no rows are left: all {accumulator.skipped:,} were invalid")
+    check_kept_intervals(accumulator, level)
     try:
-        text = {"table": as_table, "json": as_json, "csv": as_csv}[form](results_of(accumulator))
+        results = Results.of(accumulator, level)
+        text = {"table": as_table, "json": as_json, "csv": as_csv}[form](results)
+        if results.late:
+            tell(f"left out {counted(results.late, 'row')} that came later than --keep allows")
     except ResultError as error:
         if not save:
             raise
@@ -55,7 +82,7 @@ def finish(accumulator: Accumulator, parts: Sequence[str], save: Path | None, fo
     if save:
         saving.save(accumulator, save, parts)
     if accumulator.skipped:
-        tell(f"left out {accumulator.skipped:,} invalid row{'s' * (accumulator.skipped > 1)}")
+        tell(f"left out {counted(accumulator.skipped, 'invalid row')}")
     if form == Format.csv and not sys.stdout.isatty():
         sys.stdout.buffer.write(text.encode(errors="backslashreplace"))
     else:

@@ -3,14 +3,19 @@
 import re
 import sys
 import time
-import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from streamfit.reporting.text import printable
 from streamfit.sources.evaluation import Progress
 
 _FLAGS = {
     'on_invalid="skip"': "--skip-invalid",
+    "max_ahead=None": "--max-ahead none",
+    "half_life must": "--half-life must",
+    "size must be a whole number from 1 to": "--rolling must be from 1 to",
+    "a timedelta or ": "",
+    "use TimeWindow or Rolling": "use --window or --rolling",
     "exact=True": "--exact",
     "text_labels=True": "--text-labels",
     "sample_weight=": "--weight",
@@ -21,21 +26,9 @@ _FLAGS = {
 }
 # An argument followed by a word is part of a path, such as series=north/.
 _ARGUMENT = re.compile(
-    r"(?<![\w/:,])(?:(by|threshold|series|position|history|encoding|sheet|decimal|date_format)=(?![\w%-])"
-    r"|(skip_rows|skip_footer)=)(?=(\S?))"
+    r"(?<![\w/:,])(?:(by|time|unit|threshold|series|position|history|encoding|sheet|decimal|date_format)=(?![\w%-])"
+    r"|(skip_rows|skip_footer|max_ahead)=)(?=(\S?))"
 )
-
-
-def printable(text: str) -> str:
-    """Users' text with control characters spelled out, so that none acts on the terminal."""
-    if text.isprintable():
-        return text
-    return "".join(ascii(c)[1:-1] if _acts(c) else c for c in text)
-
-
-def _acts(character: str) -> bool:
-    overrides = "\u202a" <= character <= "\u202e" or "\u2066" <= character <= "\u2069"
-    return overrides or unicodedata.category(character) in ("Cc", "Cs", "Zl", "Zp")
 
 
 def tell(message: str) -> None:

@@ -1,3 +1,6 @@
-"""Plots and the HTML report."""
+"""Results for people: tables, plots and the HTML report."""
 
-__all__: list[str] = []
+from streamfit.reporting.page import report
+from streamfit.reporting.plots import plot
+
+__all__ = ["plot", "report"]
