@@ -6,7 +6,7 @@ import numbers
 import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
@@ -43,6 +43,8 @@ quietly = np.errstate(all="ignore")
 
 # Saved files name accumulators by these keys, and nothing else is ever built from a file.
 registry: dict[str, type["Accumulator"]] = {}
+# Writes an accumulator as HTML for Jupyter; a later layer supplies it.
+html_writers: list[Callable[["Accumulator"], str | None]] = []
 
 
 class Question(NamedTuple):
@@ -343,6 +345,9 @@ class Accumulator(ABC):
     def __repr__(self) -> str:
         counts = f"{self.rows:,} rows" + (f", {self.skipped:,} skipped" if self.skipped else "")
         return f"<{self.spelled()}: {self._summary()}{counts}>"
+
+    def _repr_html_(self) -> str | None:
+        return html_writers[-1](self) if html_writers else None
 
     def _summary(self) -> str:
         return ""

@@ -90,14 +90,14 @@ class Points:
             / self.totals
         )
 
-    def quantile(self, share: float) -> Floats:
+    def quantile(self, share: float | Floats) -> Floats:
         """Where a step of the distribution falls exactly on `share`, its neighbours' mean."""
         lower, upper = self.neighbours(share)
         return np.where(lower == upper, lower, lower / 2 + upper / 2)
 
-    def neighbours(self, share: float) -> tuple[Floats, Floats]:
+    def neighbours(self, share: float | Floats) -> tuple[Floats, Floats]:
         slots = np.flatnonzero(self.totals > 0)
-        above, slack = self.totals[slots] * (1 - share), self.totals[slots] * TIE
+        above, slack = (self.totals * (1 - share))[slots], self.totals[slots] * TIE
         first, keys = self.edges[slots], -self._from_here
         lower, upper = np.full((2, self.size), np.nan)
         for side, target in (lower, above + slack), (upper, above - slack):
