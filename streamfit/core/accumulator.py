@@ -41,6 +41,8 @@ UNSET: Any = _Unset("raise")
 # Formulas run on empty slots too, where 0/0 is the NaN that is wanted.
 quietly = np.errstate(all="ignore")
 
+_WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z])")
+
 # Saved files name accumulators by these keys, and nothing else is ever built from a file.
 registry: dict[str, type["Accumulator"]] = {}
 # Writes an accumulator as HTML for Jupyter; a later layer supplies it.
@@ -72,12 +74,10 @@ class Accumulator(ABC):
     def __init_subclass__(cls, kind: str | None = None, abstract: bool = False) -> None:
         if abstract:
             return
-        cls.kind = (
-            kind
-            or re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z])", "_", cls.__name__).lower()
-        )
         # cloudpickle first rebuilds a class empty, and that must not take the real one's place.
-        if not (kind or cls.__doc__ or any(not name.startswith("_") for name in vars(cls))):
+        empty = not (kind or cls.__doc__ or any(not name.startswith("_") for name in vars(cls)))
+        cls.kind = kind or _WORD_BREAK.sub("_", cls.__name__).lower()
+        if empty:
             return
         taken = registry.get(cls.kind, cls)
         if (taken.__module__, taken.__name__) != (cls.__module__, cls.__name__):
