@@ -232,6 +232,8 @@ def test_few_rows_or_units_give_wide_intervals_within_the_range():
     assert interval_of(sf.MAE(), [1, 2, 3], [2, 3, 4])[1:3] == (0, math.inf)
     assert interval_of(sf.MedAE(), [1, 2, 3, 4], [0] * 4)[1:3] == (0, math.inf)
     assert interval_of(sf.R2(), **errors(1000), unit=7)[1:3] == (-math.inf, 1)
+    for found in interval_of(SUITE, **errors(300), sample_weight=[1e6] + [1] * 299).values():
+        assert found.high - found.low == math.inf
     assert interval_of(sf.AUC(), [0, 0, 0, 1], [1, 2, 3, 4])[1:3] == (0, 1)
     assert 0.5 < interval_of(sf.AUC(), [0] * 20 + [1] * 20, range(40)).low < 0.9
     perfect = interval_of(sf.Accuracy(), [1] * 5000, [1] * 5000, unit=np.arange(5000) % 5)

@@ -1,6 +1,6 @@
 """Statistics kept apart for each of a few buckets, whose spread gives the sampling error."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +14,7 @@ from streamfit.states.kernels import NO_INTS, Ints, Kernel
 from streamfit.states.keyed import UNNAMED, Keyed
 from streamfit.states.state import Bundle, ClashError, Dump, Undo, require, within
 from streamfit.states.vocabulary import Coded
+from streamfit.statistics.outputs import OfFormula
 
 _EVERY = np.arange(BUCKETS)
 _SEEDS = 2**52
@@ -94,13 +95,17 @@ class Bucketed(Wrapping[Buckets, Buckets]):
         super().__init__("complex_buckets" if skips_simple else "buckets", plan)
         self.skips_simple, self.roles = skips_simple, {**plan.roles, "unit": "key"}
         self.order, self.takes_history, self.sketched = Order.NEVER, False, False
-        self.scratch = 1  # it shares the values of the statistics beside it
+        self.scratch = 0  # it shares the values of the statistics beside it
 
     def new_state(self) -> Buckets:
         return Buckets(self.plan.new_state())
 
-    def faults(self, block: Block) -> Iterable[Fault | None]:
-        return [block.get(units).nulls] if block.has("unit") else []
+    def faults(self, block: Block) -> Iterator[Fault | None]:
+        for each in self.plan.statistics.values():
+            if isinstance(each, OfFormula):  # one sweep then serves the whole and the buckets
+                yield from each.formula.faults(block, keep_values=True)
+        if block.has("unit"):
+            yield block.get(units).nulls
 
     def absorb(self, state: Buckets, block: Block) -> None:
         if (self.skips_simple and _is_simple(block)) or not (block := weighty(block)).rows:

@@ -1,7 +1,9 @@
 """Intervals for one value and for a paired difference, from what is known of their errors."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from streamfit.inference.student import both_tails, critical
 from streamfit.states.kernels import NO_FLOATS, Floats
@@ -41,7 +43,7 @@ class Evidence(NamedTuple):
     sketch: Range = (0.0, 0.0)  # how far below and above the value the exact one may be
     variance: float = math.nan
     freedom: float = math.nan
-    buckets: float = 0  # those that hold rows
+    buckets: float = 0  # those that count
     # What each bucket adds to the error. Their squares sum to a variance, and models pair on them.
     deviations: Floats = NO_FLOATS
     unseen: float = 0.0  # variance of a difference that the deviations cannot show
@@ -54,11 +56,14 @@ def without_interval(value: float, reason: str) -> Evidence:
     return Evidence(value, f"none: {reason}")
 
 
+def most_freedom(buckets: Any) -> Any:
+    """Fewer than usual: a handful of buckets hides a long tail. Simulation set the 5."""
+    return np.maximum((buckets - 1) * buckets / (buckets + 5), np.minimum(buckets - 1, 1))
+
+
 def freedom_of(deviations: Floats, buckets: float) -> float:
     """Fewer than the buckets give, where a few of them make most of the variance."""
-    # A handful of buckets hides a long tail. The 5 was set by simulation of squared errors.
-    most = max((buckets - 1) * buckets / (buckets + 5), min(buckets - 1, 1))
-    largest = abs(deviations).max()
+    most, largest = float(most_freedom(buckets)), abs(deviations).max()
     if not 0 < largest < math.inf:
         return most
     squares = (deviations / largest) ** 2

@@ -11,7 +11,7 @@ from streamfit.core.metric import Metric
 from streamfit.core.statistic import ROWS, WEIGHT, Reading
 from streamfit.errors import ResultError
 from streamfit.inference.draws import counted_draws
-from streamfit.inference.estimates import Evidence, freedom_of, without_interval
+from streamfit.inference.estimates import Evidence, freedom_of, most_freedom, without_interval
 from streamfit.inference.hashing import BUCKETS
 from streamfit.inference.methods import FROM_RANKS, NOT_A_NUMBER, Method, Way, method_of
 from streamfit.inference.ranks import on_area, on_precision, quantile_errors, ranking_errors
@@ -95,7 +95,9 @@ def _of_jackknife(results: Results, deviations: Table, sample: Sample) -> dict[s
     two_limits = math.isfinite(results.method.range[1] - results.method.range[0])
     return {
         "variance": (deviations**2).sum(axis=1),
-        "freedom": buckets - 1 if two_limits else list(map(freedom_of, deviations, buckets)),
+        "freedom": most_freedom(buckets)
+        if two_limits
+        else list(map(freedom_of, deviations, buckets)),
         "deviations": list(deviations),
     }
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streamfit.inference.estimates import most_freedom
 from streamfit.inference.sample import Sample
 from streamfit.inference.student import critical
 from streamfit.states.kernels import Floats, Ints, Table
@@ -97,7 +98,7 @@ def ranking_errors(
     fewest = np.minimum(*[side.totals for side in sides])
     return Errors(
         np.where(sample.simple, simple, variance),
-        np.where(sample.simple, fewest - 1, sample.buckets - 1),
+        np.where(sample.simple, fewest - 1, most_freedom(sample.buckets)),
         deviations,
     )
 
@@ -155,7 +156,7 @@ def quantile_errors(
         np.maximum((deviations**2).sum(axis=1), share * (1 - share) / rows),
         share * (1 - share) / everything.draws[slots],
     )
-    freedom = np.where(simple, rows, everything.buckets[slots]) - 1
+    freedom = np.where(simple, rows - 1, most_freedom(everything.buckets[slots]))
 
     def reach(level: float) -> Floats:
         return np.array([critical(level, each) for each in freedom.tolist()]) * np.sqrt(variance)

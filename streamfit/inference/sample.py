@@ -29,7 +29,6 @@ class Sample:
         self.parts = Reading(Bundle(states), len(self.outer)).within(whole, self.outer)
         self.weights, self.rows = (self.table(self.parts[each]) for each in (WEIGHT, ROWS))
         self.filled = self.weights > 0
-        self.buckets: Floats = self.filled.sum(axis=1).astype(np.float64)
 
     def table(self, values: Floats, slots: Ints | None = None, width: int = 1) -> Table:
         """Sums of values in slots of `parts`. With `width`, each slot is that many columns."""
@@ -49,6 +48,11 @@ class Sample:
         estimate = 1 / (shares.var(axis=1, ddof=1) * BUCKETS)
         return np.where(self.simple, rows, np.minimum(estimate, rows))
 
+    @cached_property
+    def buckets(self) -> Floats:
+        """Those that hold rows; fewer where a few rows or units have most of the weight."""
+        return np.fmin(self.filled.sum(axis=1), self.draws)
+
     def leaving_each_out(self) -> Iterator[tuple[int, Reading]]:
         for bucket in np.flatnonzero(self.filled.any(axis=0)).tolist():
             others = np.where(self._buckets == bucket, -1, self.outer)
@@ -56,7 +60,8 @@ class Sample:
 
     def deviations(self, replicates: Table, slots: Ints) -> Table:
         """The jackknife's, from a value without each bucket; infinite if one has no value."""
-        filled, count = self.filled[slots], self.buckets[slots, None]
+        filled = self.filled[slots]
+        count = filled.sum(axis=1, keepdims=True)
         mean = np.where(filled, replicates, 0).sum(axis=1, keepdims=True) / count
         deviations = np.where(filled, mean - replicates, 0) * np.sqrt(1 - 1 / count)
         return np.where(np.isfinite(mean) & (count > 1), deviations, np.inf)
