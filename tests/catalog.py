@@ -8,7 +8,7 @@ import numpy as np
 import oracles
 import samples
 from samples import ANIMALS
-from sklearn.metrics import mean_absolute_error
+from sklearn.metrics import hamming_loss, mean_absolute_error, mean_pinball_loss
 
 import streamfit as sf
 
@@ -93,17 +93,34 @@ def _on_labels(oracle):
     return _on_rows(lambda m, y, p, w: oracle(m, y, oracles.predicted_labels(m, p), w))
 
 
-def of_labels(oracle, *more_settings):
+_MULTILABEL = [
+    ("indicators", samples.indicators, {"multilabel": True}),
+    ("label scores", samples.label_scores, {"multilabel": True, "threshold": 0, "labels": ANIMALS}),
+]
+
+
+def of_labels(oracle, *more_settings, **settings):
     triples = [*_TWO_CLASSES, *_MANY_CLASSES, *_with_each(_MANY_CLASSES, more_settings)]
-    return _variants(_on_labels(oracle), triples)
+    return _variants(_on_labels(oracle), _with_each(triples, [settings]))
 
 
-def class_ratio(ratio, **settings):
+def of_indicators(oracle, *settings):
+    return _variants(_on_labels(oracle), _with_each(_MULTILABEL, settings or [{}]))
+
+
+def class_ratio(ratio, *multilabel, **settings):
+    """`multilabel` are the settings to try on indicator columns."""
     averaged = [{"average": average} for average in AVERAGES]
     averaged += [{"average": None, "zero_division": 1}]
     averaged += [{"average": a, "zero_division": math.nan} for a in ("macro", "weighted")]
     triples = [*_TWO_CLASSES, *_with_each(_MANY_CLASSES, averaged)]
-    return _variants(_on_labels(oracles.class_ratio(ratio)), _with_each(triples, [settings]))
+    variants = _variants(_on_labels(oracles.class_ratio(ratio)), _with_each(triples, [settings]))
+    multilabel = [settings | each for each in multilabel or [{"average": "macro"}]]
+    return variants + of_indicators(oracles.multilabel_ratio(ratio), *multilabel)
+
+
+_MULTILABEL_AVERAGES = [{"average": average} for average in (*AVERAGES, "samples")]
+_MULTILABEL_AVERAGES += [{"average": "samples", "zero_division": math.nan}]
 
 
 _PROBABILITIES = [
@@ -126,7 +143,19 @@ def of_ranking(oracle, *more_settings, averages=("auto", *AVERAGES)):
     averaged = _with_each(_MATRICES, [{"average": average} for average in averages])
     unlimited = "logits", samples.logits, {"max_bins": None}
     others = _with_each([unlimited], more_settings)
+    others += [("labels", samples.label_scores, {"multilabel": True, "average": averages[-2]})]
     return _variants(_on_rows(oracle), [*_PROBABILITIES, unlimited, *averaged, *others])
+
+
+def deviance(*samplers, **settings):
+    oracle = _on_rows(oracles.tweedie_deviance)
+    return _variants(oracle, [(sample.__name__, sample, settings) for sample in samplers])
+
+
+def criterion(charge):
+    triples = [("reals", samples.reals, {}), ("outputs", samples.outputs, {"sigma": 2})]
+    triples += _with_each([_PROBABILITIES[1], _MATRICES[1]], [{"likelihood": "categorical"}])
+    return _variants(_on_rows(oracles.criterion(charge)), _with_each(triples, [{"n_params": 3}]))
 
 
 TABLE = {
@@ -141,15 +170,42 @@ TABLE = {
     sf.R2: regression(oracles.explained(forgives_bias=False)),
     sf.ExplainedVariance: regression(oracles.explained(forgives_bias=True)),
     sf.GaussianLogLikelihood: regression(oracles.gaussian_log_likelihood, {"sigma": 2.5}),
+    sf.Bias: regression(oracles.mean_of(lambda y, p: y - p)),
+    sf.MaxError: regression(oracles.max_error),
+    sf.WAPE: regression(oracles.wape),
+    sf.ErrorQuantile: regression(oracles.error_quantile, {"q": 0}, {"q": 0.25}, {"q": 1}),
+    sf.Pinball: regression(oracles.of_sklearn(mean_pinball_loss, "alpha"), {"alpha": 0}, alpha=0.9),
+    sf.Huber: regression(oracles.huber, {"delta": 7.5}),
+    sf.PoissonDeviance: deviance(samples.counts) + regression(oracles.tweedie_deviance, floor=0),
+    sf.GammaDeviance: regression(oracles.tweedie_deviance, floor=0),
+    sf.TweedieDeviance: [
+        *deviance(samples.counts, samples.far_from_zero, power=1.5),
+        *deviance(samples.signed_targets, power=-1),
+        *deviance(samples.positive, power=3),
+        *deviance(samples.positive, power=0),
+    ],
+    sf.Pearson: regression(oracles.pearson),
+    sf.AIC: criterion(lambda n: 2),
+    sf.BIC: criterion(math.log),
     sf.MASE: scaled(power=1),
     sf.RMSSE: scaled(power=2),
     sf.ConfusionMatrix: of_labels(oracles.confusion_matrix),
-    sf.Accuracy: of_labels(oracles.accuracy),
+    sf.Accuracy: of_labels(oracles.accuracy) + of_indicators(oracles.accuracy),
+    sf.HammingLoss: [
+        *of_indicators(oracles.of_sklearn(hamming_loss)),
+        *of_labels(oracles.of_sklearn(hamming_loss), multilabel=False)[3::4],
+    ],
+    sf.BalancedAccuracy: of_labels(oracles.balanced_accuracy, {"adjusted": True})[::2],
+    sf.MatthewsCorrelation: of_labels(oracles.matthews_correlation)[1::2],
+    sf.TopKAccuracy: _variants(
+        _on_rows(oracles.top_k_accuracy), _with_each(_MATRICES, [{}, {"k": 1}, {"k": 5}])
+    ),
     sf.CohenKappa: of_labels(oracles.cohen_kappa, {"weights": "linear"}, {"weights": "quadratic"}),
     sf.Precision: class_ratio(lambda m, tp, fp, fn, tn: (tp, tp + fp)),
     sf.Recall: class_ratio(lambda m, tp, fp, fn, tn: (tp, tp + fn)),
-    sf.Specificity: class_ratio(lambda m, tp, fp, fn, tn: (tn, tn + fp)),
-    sf.F1: class_ratio(oracles.f_score),
+    sf.Specificity: class_ratio(lambda m, tp, fp, fn, tn: (tn, tn + fp), {"average": "samples"}),
+    sf.NegativePredictiveValue: class_ratio(lambda m, tp, fp, fn, tn: (tn, tn + fn)),
+    sf.F1: class_ratio(oracles.f_score, *_MULTILABEL_AVERAGES),
     sf.FBeta: class_ratio(oracles.f_score, beta=2),
     sf.Jaccard: class_ratio(lambda m, tp, fp, fn, tn: (tp, tp + fp + fn)),
     sf.CrossEntropy: of_probabilities(oracles.cross_entropy),

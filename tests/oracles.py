@@ -6,9 +6,11 @@ Each takes the metric, only to read its settings, then targets, predictions and 
 import itertools
 import math
 import warnings
+from decimal import Decimal, localcontext
 from fractions import Fraction
 
 import numpy as np
+from scipy import special
 from sklearn import metrics
 
 EPSILON = np.finfo(float).eps
@@ -61,11 +63,15 @@ def mape(metric, y, p, w):
     return row_mean(metric, y, p, w) if len(y) else math.nan
 
 
-def medae(metric, y, p, w):
+def error_quantile(metric, y, p, w):
     order = np.argsort(abs(y - p))
     errors, below = abs(y - p)[order], list(itertools.accumulate(_exact(w[order])))
-    i = next(i for i, weight in enumerate(below) if 2 * weight >= below[-1])
-    return (errors[i] + errors[i + 1]) / 2 if 2 * below[i] == below[-1] else float(errors[i])
+    target = Fraction(str(getattr(metric, "q", 0.5))) * below[-1]
+    i = next(i for i, weight in enumerate(below) if weight >= target)
+    return float(errors[i : i + 1 + (below[i] == target)].mean())
+
+
+medae = error_quantile
 
 
 def explained(forgives_bias):
@@ -88,6 +94,8 @@ def gaussian_log_likelihood(metric, y, p, w):
 
 
 def predicted_labels(metric, p):
+    if getattr(metric, "multilabel", False):
+        return 1 * (p >= (1 if metric.threshold is None else metric.threshold))
     if metric.threshold is not None:
         negative = "ham" if isinstance(metric.pos_label, str) else 1 - metric.pos_label
         scores = p if p.ndim == 1 else p[:, _columns(metric, p).index(metric.pos_label)]
@@ -100,7 +108,7 @@ def _columns(metric, p):
 
 
 def accuracy(metric, y, p, w):
-    return w[y == p].sum() / w.sum()
+    return w[(y == p).reshape(len(y), -1).all(axis=1)].sum() / w.sum()
 
 
 def confusion_matrix(metric, y, p, w):
@@ -117,35 +125,43 @@ def cohen_kappa(metric, y, p, w):
     return of_sklearn(metrics.cohen_kappa_score, "weights", "labels")(metric, y, p, w)
 
 
+def _scored(ratio, metric, outcomes):
+    fallback = metric.zero_division
+    if fallback is None:
+        fallback = 0.0 if metric.average in ("macro", "weighted", "samples") else math.nan
+    top, bottom = ratio(metric, *outcomes)
+    return top / bottom if bottom else fallback
+
+
+def _mean_of_defined(scores, shares):
+    defined = ~np.isnan(scores)
+    shares = np.array(shares)[defined]
+    scores = np.array(scores)[defined]
+    return np.average(scores, weights=shares if shares.any() else None) if len(scores) else math.nan
+
+
+def _averaged_ratio(ratio, metric, by_label):
+    if metric.average in ("binary", "micro"):
+        return _scored(ratio, metric, sum(by_label.values()))
+    scores = {label: _scored(ratio, metric, each) for label, each in by_label.items()}
+    if metric.average is None:
+        return scores
+    shares = [tp + fn if metric.average == "weighted" else 1 for tp, _, fn, _ in by_label.values()]
+    return _mean_of_defined(list(scores.values()), shares)
+
+
 def class_ratio(ratio):
     """`ratio(metric, tp, fp, fn, tn)` gives a numerator and a denominator."""
 
     def oracle(metric, y, p, w):
-        averaged = metric.average in ("macro", "weighted")
-        fallback = metric.zero_division
-        fallback = (0.0 if averaged else math.nan) if fallback is None else fallback
-
-        def score(outcomes):
-            top, bottom = ratio(metric, *outcomes)
-            return top / bottom if bottom else fallback
-
         def outcomes(label):
             true, pred = y == label, p == label
             cells = true & pred, ~true & pred, true & ~pred, ~true & ~pred
             return np.array([math.fsum(w[cell]) for cell in cells])
 
-        if metric.average == "binary":
-            return score(outcomes(metric.pos_label))
-        by_label = {v: outcomes(v) for v in metric.labels or sorted({*y.tolist(), *p.tolist()})}
-        if metric.average == "micro":
-            return score(sum(by_label.values()))
-        scores = {label: score(each) for label, each in by_label.items()}
-        if not averaged:
-            return scores
-        defined = [label for label, value in scores.items() if not math.isnan(value)]
-        support = [w[y == label].sum() for label in defined]
-        shares = support if metric.average == "weighted" and any(support) else None
-        return np.average([scores[v] for v in defined], weights=shares) if defined else math.nan
+        labels = metric.labels or sorted({*y.tolist(), *p.tolist()})
+        labels = [metric.pos_label] if metric.average == "binary" else labels
+        return _averaged_ratio(ratio, metric, {label: outcomes(label) for label in labels})
 
     return oracle
 
@@ -176,13 +192,15 @@ def ranking(score):
         columns = _columns(metric, p)
         if metric.average in ("auto", "binary") and len(columns) == 2:
             return score(y == metric.pos_label, p[:, columns.index(metric.pos_label)], w)
-        positive = y[:, None] == np.array(columns)
+        positive = y == 1 if metric.multilabel else y[:, None] == np.array(columns)
         if metric.average == "micro":
             return score(positive.ravel(), p.ravel(), w.repeat(len(columns)))
         scores = [score(positive[:, i], p[:, i], w) for i in range(len(columns))]
         if metric.average is None:
             return dict(zip(columns, scores, strict=True))
         support = w @ positive if metric.average == "weighted" else np.ones(len(columns))
+        if not support.any():
+            return math.nan
         return np.average(np.array(scores)[support > 0], weights=support[support > 0])
 
     return oracle
@@ -292,3 +310,99 @@ def calibration_error(metric, y, p, w):
         return abs(true - pred).max()
     power = int(metric.norm[1])
     return np.average(abs(true - pred) ** power, weights=weights) ** (1 / power)
+
+
+def max_error(metric, y, p, w):
+    return float(metrics.max_error(y, p))
+
+
+def wape(metric, y, p, w):
+    errors, actuals = _mean(abs(_exact(y) - _exact(p)), w), _mean(abs(_exact(y)), w)
+    return float(errors / actuals) if actuals else math.inf if errors else 0.0
+
+
+def huber(metric, y, p, w):
+    return np.average(special.huber(metric.delta, y - p), weights=w)
+
+
+def tweedie_deviance(metric, y, p, w):
+    """The textbook formula in 50 digits, since it cancels in floats."""
+    power = {"poisson_deviance": 1, "gamma_deviance": 2}.get(metric.kind) or Decimal(metric.power)
+
+    def unit(y, p):
+        if power == 1:
+            return (y * (y / p).ln() if y else 0) - y + p
+        if power == 2:
+            return (p / y).ln() + y / p - 1
+        a, b = 2 - power, 1 - power
+        return (y**a / (a * b) if y > 0 else 0) - y * p**b / b + p**a / a
+
+    with localcontext(prec=50):
+        rows = np.column_stack([y, p]).tolist()
+        values = [2 * Fraction(unit(*map(Decimal, row))) for row in rows]
+    return float(_mean(np.array(values), w))
+
+
+def pearson(metric, y, p, w):
+    y, p = (_exact(each) - _mean(_exact(each), w) for each in (y, p))
+    product, spread = _mean(y * p, w), _mean(y * y, w) * _mean(p * p, w)
+    return math.copysign(math.sqrt(product**2 / spread), product) if spread else math.nan
+
+
+def criterion(charge):
+    """`charge(n)` for each parameter."""
+
+    def oracle(metric, y, p, w):
+        if metric.likelihood == "categorical":
+            total = log_likelihood(metric, y, p, w)
+        else:
+            outputs = zip(*[each.reshape(len(y), -1).T for each in (y, p)], strict=True)
+            total = sum(gaussian_log_likelihood(metric, *output, w) for output in outputs)
+        return metric.n_params * charge(w.sum()) - 2 * total
+
+    return oracle
+
+
+def balanced_accuracy(metric, y, p, w):
+    if metric.adjusted and len(set(y.tolist())) == 1:
+        return math.nan
+    return of_sklearn(metrics.balanced_accuracy_score, "adjusted")(metric, y, p, w)
+
+
+def matthews_correlation(metric, y, p, w):
+    """The correlation of the one-hot rows."""
+    labels = np.array(sorted({*y.tolist(), *p.tolist()}))
+    y, p = ([_exact(1 * (side == label)) for label in labels] for side in (y, p))
+
+    def covariance(left, right):
+        pairs = zip(left, right, strict=True)
+        return sum(_mean(a * b, w) - _mean(a, w) * _mean(b, w) for a, b in pairs)
+
+    spread = covariance(y, y) * covariance(p, p)
+    return covariance(y, p) / math.sqrt(spread) if spread else math.nan
+
+
+def top_k_accuracy(metric, y, p, w):
+    columns = _columns(metric, p)
+    places, labels = [columns.index(label) for label in y.tolist()], range(len(columns))
+    score = metrics.top_k_accuracy_score
+    return float(_quietly(score, places, p, k=metric.k, sample_weight=w, labels=labels))
+
+
+def multilabel_ratio(ratio):
+    """Like `class_ratio`, with scikit-learn's outcomes for each label or each row."""
+
+    def oracle(metric, y, p, w):
+        samplewise = metric.average == "samples"
+        weights = None if samplewise else w
+        cells = metrics.multilabel_confusion_matrix(
+            y, p, sample_weight=weights, samplewise=samplewise
+        )
+        outcomes = cells.reshape(-1, 4)[:, [3, 1, 2, 0]]
+        if samplewise:
+            scores = [_scored(ratio, metric, each) for each in outcomes]
+            return _mean_of_defined(scores, w)
+        outcomes[outcomes < 1e-13] = 0  # scikit-learn subtracts to get some of them
+        return _averaged_ratio(ratio, metric, dict(zip(_columns(metric, y), outcomes, strict=True)))
+
+    return oracle

@@ -1,6 +1,7 @@
 """Random rows for each kind of metric: functions of a generator and a count, rich in ties."""
 
-from feeding import Rows
+from streamfit.testing.feeding import WEIGHTINGS as WEIGHTINGS
+from streamfit.testing.feeding import Rows
 
 ANIMALS = ["pig", "cat", "dog"]  # not sorted, so that a caller's order is told from a sorted one
 
@@ -59,10 +60,22 @@ def matrix(*names):
     return sample
 
 
-WEIGHTINGS = {
-    "none": lambda rng, rows: rows,
-    "whole": lambda rng, rows: rows.adding(sample_weight=rng.integers(0, 4, rows.count)),
-    "fractional": lambda rng, rows: rows.adding(
-        sample_weight=rng.lognormal(size=rows.count) * (rng.random(rows.count) > 0.1)
-    ),
-}
+def positive(rng, count):
+    return reals(rng, count).mapped(lambda column: abs(column) + 0.25, Rows)
+
+
+def counts(rng, count):
+    return Rows(y_true=rng.poisson(1.5, count), y_pred=rng.lognormal(size=count))
+
+
+def signed_targets(rng, count):
+    return Rows(y_true=_numbers(rng, count), y_pred=rng.lognormal(size=count))
+
+
+def indicators(rng, count):
+    y_true, y_pred = rng.random((2, count, 3)) < rng.random(3)
+    return Rows(y_true=y_true, y_pred=y_pred.astype(rng.choice([bool, int, float])))
+
+
+def label_scores(rng, count):
+    return Rows(y_true=rng.integers(0, 2, (count, 3)), y_pred=_numbers(rng, (count, 3)))

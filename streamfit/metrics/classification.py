@@ -11,13 +11,15 @@ from typing import Any, Literal
 import numpy as np
 
 from streamfit.core.running_mean import RunningMean
-from streamfit.core.statistic import Reading, Statistic
+from streamfit.core.statistic import WEIGHT, Reading, Statistic
 from streamfit.metrics.classifier_base import OfClassifier, dicts_by_slot
 from streamfit.states.kernels import Floats, Ints
 from streamfit.states.ranks import sums_from_end
 from streamfit.states.sums import sum_by
 from streamfit.statistics.confusion import Confusion, ThresholdConfusion, TwoLabels
+from streamfit.statistics.indicators import LabelCounts, OutcomesByLabel, OutcomesByRow, RowCounts
 from streamfit.statistics.pair_counts import Outcomes, PairCounts, sum_of_others
+from streamfit.statistics.top_k import AmongTop
 
 Statistics = Sequence[Statistic[Any, Any]]
 
@@ -87,19 +89,101 @@ class ConfusionMatrix(OfLabels):
 
 
 class Accuracy(OfLabels, RunningMean):
-    """Share of the rows whose label is predicted right."""
+    """Share of the rows whose label is predicted right; with `multilabel`, all of their labels."""
 
-    def formula(self, pairs: PairCounts) -> Floats:
+    multilabel: bool = False
+
+    def statistics(self) -> Statistics:
+        return (
+            [OutcomesByRow(self.columns, self.threshold)]
+            if self.multilabel
+            else super().statistics()
+        )
+
+    def formula(self, pairs: PairCounts | RowCounts) -> Floats:
+        if isinstance(pairs, RowCounts):
+            return pairs.mean(pairs.outcomes.fp + pairs.outcomes.fn == 0)
         return pairs.total(pairs.true == pairs.pred) / pairs.total()
 
     def row_value(self) -> Callable[[Any, Any], float] | None:
-        return operator.eq if self.threshold is None else None
+        return operator.eq if self.threshold is None and not self.multilabel else None
 
     def total_and_weight(self, reading: Reading) -> tuple[float, float] | None:
         pairs = reading[self.statistics()[0]]
         totals = pairs.total(pairs.true == pairs.pred).item(), pairs.total().item()
         # Whole numbers add up to the same bits in any order, so copies agree with this one.
         return totals if np.all(pairs.weights % 1 == 0) else None
+
+
+class HammingLoss(OfLabels):
+    """Share of the labels that are predicted wrong, from a column of 0 and 1 for each.
+
+    >>> HammingLoss().update([[1, 0], [1, 1]], [[1, 1], [1, 1]]).result()
+    0.25
+    """
+
+    bigger_is_better = False
+    multilabel: bool = True
+
+    def statistics(self) -> Statistics:
+        return (
+            [OutcomesByLabel(self.columns, self.threshold)]
+            if self.multilabel
+            else super().statistics()
+        )
+
+    def formula(self, pairs: PairCounts | LabelCounts) -> Floats:
+        if isinstance(pairs, PairCounts):
+            return pairs.total(pairs.true != pairs.pred) / pairs.total()
+        wrong = pairs.outcomes.fp + pairs.outcomes.fn
+        return wrong.sum(axis=1) / (len(pairs.labels) * pairs.total())
+
+
+class TopKAccuracy(OfClassifier, kind="top_k_accuracy"):
+    """Share of the rows whose true class is among the `k` highest scores."""
+
+    k: int = dataclasses.field(default=2, kw_only=False)
+
+    def check_settings(self) -> None:
+        super().check_settings()
+        self.require(1 <= self.k <= 2**40, "k", "1 or more")
+
+    def statistics(self) -> Statistics:
+        return AmongTop(self.columns, self.k), WEIGHT
+
+    def formula(self, hits: Floats, weight: Floats) -> Floats:
+        return np.minimum(hits / weight, 1)
+
+
+class BalancedAccuracy(OfLabels):
+    """Mean recall of the classes in y_true. `adjusted` rescales it so that chance scores 0."""
+
+    undefined_when = "only one true label was seen"
+    adjusted: bool = False
+
+    def formula(self, pairs: PairCounts) -> Floats:
+        slots, _, (tp, _, fn, _) = pairs.by_class
+        classes = sum_by(slots, np.sign(tp + fn), pairs.size)
+        recalls = sum_by(slots, np.nan_to_num(tp / (tp + fn)), pairs.size)
+        if self.adjusted:
+            return np.where(classes > 1, (recalls - 1) / (classes - 1), np.nan)
+        return recalls / classes
+
+
+class MatthewsCorrelation(OfLabels):
+    """Matthews' correlation of the true with the predicted labels, from -1 to 1."""
+
+    undefined_when = "only one label is true, or only one is predicted"
+
+    def formula(self, pairs: PairCounts) -> Floats:
+        (slots, _, outcomes), size = pairs.by_class, pairs.size
+        tp, fp, fn, tn = np.array(outcomes) / pairs.total()[slots]
+        true, pred = (
+            np.sqrt(sum_by(slots, share * sum_of_others(slots, share, size), size))
+            for share in (tp + fn, tp + fp)
+        )
+        correlation = sum_by(slots, tp * tn - fp * fn, size) / (true * pred)
+        return np.where(true * pred > 0, correlation.clip(-1, 1), np.nan)
 
 
 class CohenKappa(OfLabels):
@@ -137,8 +221,9 @@ class ClassRatio(OfLabels, abstract=True):
     """A ratio of one class's outcomes, averaged over the classes as `average` says."""
 
     undefined_when = "its ratio is 0/0; zero_division= gives that a value"
-    average: Literal["binary", "micro", "macro", "weighted"] | None = "binary"
+    average: Literal["binary", "micro", "macro", "weighted", "samples"] | None = "binary"
     zero_division: float | None = None
+    multilabel: bool = False
 
     @abstractmethod
     def ratio(self, of: Outcomes) -> tuple[Floats, Floats]: ...
@@ -147,12 +232,23 @@ class ClassRatio(OfLabels, abstract=True):
         super().check_settings()
         value = self.zero_division or 0
         self.require(0 <= value <= 1 or math.isnan(value), "zero_division", "from 0 to 1, or NaN")
+        if self.multilabel:
+            averages = '"micro", "macro", "weighted", "samples" or None with multilabel=True'
+            self.require(self.average != "binary", "average", averages)
+        else:
+            self.require(self.average != "samples", "multilabel", 'True with average="samples"')
 
     def statistics(self) -> Statistics:
+        if self.multilabel:
+            outcomes = OutcomesByRow if self.average == "samples" else OutcomesByLabel
+            return [outcomes(self.columns, self.threshold)]
         unchecked = self.average == "binary" and self.threshold is None
         return [*super().statistics(), *[TwoLabels(self.columns, self.pos_label)] * unchecked]
 
-    def formula(self, pairs: PairCounts, _checked: None = None) -> Any:
+    def formula(self, pairs: PairCounts | LabelCounts | RowCounts, _checked: None = None) -> Any:
+        if isinstance(pairs, RowCounts):
+            top, bottom = self.ratio(pairs.outcomes)
+            return pairs.mean(np.where(bottom > 0, top / bottom, self.zero_division or 0.0))
         chosen = [self.pos_label] if self.average == "binary" else self.labels
         slots, classes, outcomes = pairs.by_class if chosen is None else pairs.for_labels(chosen)
         size, averaged = pairs.size, self.average in ("macro", "weighted")
@@ -199,6 +295,13 @@ class Specificity(ClassRatio):
 
     def ratio(self, of: Outcomes) -> tuple[Floats, Floats]:
         return of.tn, of.tn + of.fp
+
+
+class NegativePredictiveValue(ClassRatio):
+    """Share of the predicted negatives that are negative."""
+
+    def ratio(self, of: Outcomes) -> tuple[Floats, Floats]:
+        return of.tn, of.tn + of.fn
 
 
 def _f_score(of: Outcomes, beta: float) -> tuple[Floats, Floats]:

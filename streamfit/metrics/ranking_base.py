@@ -22,6 +22,12 @@ class OfRanking(OfClassifier, Sketched, abstract=True):
     undefined_when = "it needs positive and negative rows of every class"
     is_share: ClassVar[bool] = True  # so rounding must not take it outside 0 to 1
     average: Literal["auto", "binary", "micro", "macro", "weighted"] | None = "auto"
+    multilabel: bool = False
+
+    def check_settings(self) -> None:
+        super().check_settings()
+        fits = not self.multilabel or self.average != "binary"
+        self.require(fits, "average", "one over the labels with multilabel=True")
 
     @abstractmethod
     def estimate(self, positives: Distribution, negatives: Distribution) -> Floats: ...
@@ -32,6 +38,7 @@ class OfRanking(OfClassifier, Sketched, abstract=True):
 
     def statistics(self) -> Sequence[Statistic[Any, Any]]:
         columns: Columns = self.average if self.average in ("auto", "binary") else "each"
+        columns = "multilabel" if self.multilabel else columns
         return [ScoreHistogram(self.columns, self.pos_label, columns, self.max_bins)]
 
     def _ranking(self, reading: Reading) -> Ranking:

@@ -1,5 +1,6 @@
 """Metrics of a numeric prediction, with e = y_true - y_pred."""
 
+import dataclasses
 import math
 from collections.abc import Sequence
 from typing import Any, Literal
@@ -12,17 +13,26 @@ from streamfit.core.statistic import WEIGHT, Reading, Statistic
 from streamfit.errors import ResultError
 from streamfit.metrics.regression_base import OfErrors, Regression, RowMean
 from streamfit.metrics.sketched import Sketched
+from streamfit.states.comoments import Products
 from streamfit.states.kernels import Floats
 from streamfit.states.moments import Spread
 from streamfit.statistics.formulas import (
     absolute_error,
+    absolute_target,
     array_formula,
     compiled_formula,
     error,
     squared_error,
     target,
 )
-from streamfit.statistics.outputs import DistributionOf, Distributions, MomentsOf, SumOf
+from streamfit.statistics.outputs import (
+    DistributionOf,
+    Distributions,
+    LargestOf,
+    MomentsOf,
+    ProductsOfPairs,
+    SumOf,
+)
 
 Statistics = Sequence[Statistic[Any, Any]]
 
@@ -47,6 +57,22 @@ class RMSE(OfErrors, RowMean):
     """Root mean squared error."""
 
     row, root = squared_error, True
+
+
+class Bias(OfErrors, RowMean):
+    """Mean of y_true - y_pred: positive where the predictions are too low, and best at 0."""
+
+    row, bigger_is_better = error, None
+
+
+class MaxError(OfErrors):
+    """Largest absolute error."""
+
+    def statistics(self) -> Statistics:
+        return LargestOf(absolute_error), WEIGHT
+
+    def formula(self, largest: Floats, weight: Floats) -> Floats:
+        return np.where(weight > 0, largest, np.nan)
 
 
 @array_formula(Domain(math.nextafter(-1, 0), LIMIT, f"is not above -1 and within {LIMIT:g}"))
@@ -112,19 +138,57 @@ class SMAPE(RowMean):
     row = symmetric_percentage_error
 
 
-class MedAE(OfErrors, Sketched, kind="medae"):
-    """Median absolute error, on a digest with certain bounds."""
+class WAPE(Regression):
+    """Weighted absolute percentage error: the absolute errors' sum over the absolute actuals'."""
+
+    undefined_when = "every actual value is zero"
 
     def statistics(self) -> Statistics:
-        return [DistributionOf(absolute_error, self.max_bins, (0.5,))]
+        return SumOf(absolute_error), SumOf(absolute_target), WEIGHT
+
+    def formula(self, errors: Floats, actuals: Floats, weight: Floats) -> Floats:
+        return np.where(errors > 0, errors / actuals, 0 / weight)
+
+
+class _OfQuantile(OfErrors, Sketched, abstract=True):
+    @property
+    def share(self) -> float:
+        return 0.5
+
+    def statistics(self) -> Statistics:
+        return [DistributionOf(absolute_error, self.max_bins, (self.share,))]
 
     def formula(self, errors: Distributions) -> Floats:
-        return errors.of_outputs.likely.quantile(0.5).reshape(errors.shape)
+        return errors.of_outputs.likely.quantile(self.share).reshape(errors.shape)
 
     def bounds_by_slot(self, reading: Reading) -> list[Any]:
         errors, shape = reading[self.statistics()[0]]
-        ends = (points.quantile(0.5).reshape(shape) for points in (errors.lowest, errors.highest))
+        ends = (
+            each.quantile(self.share).reshape(shape) for each in (errors.lowest, errors.highest)
+        )
         return paired(*map(self.over_outputs, ends))
+
+
+class MedAE(_OfQuantile, kind="medae"):
+    """Median absolute error, on a digest with certain bounds."""
+
+
+class ErrorQuantile(_OfQuantile):
+    """The quantile `q` of the absolute error, on a digest with certain bounds.
+
+    >>> ErrorQuantile(0.9).update([1, 2, 3], [1, 3, 8]).result()
+    5.0
+    """
+
+    q: float = dataclasses.field(default=0.9, kw_only=False)
+
+    def check_settings(self) -> None:
+        super().check_settings()
+        self.require(0 <= self.q <= 1, "q", "from 0 to 1, such as 0.95")
+
+    @property
+    def share(self) -> float:
+        return self.q
 
 
 def _explained(unexplained: Floats, perfect: Any, truth: Spread) -> Floats:
@@ -160,6 +224,20 @@ class ExplainedVariance(Regression):
 
     def formula(self, errors: Spread, truth: Spread) -> Floats:
         return _explained(errors.squares, errors.reach == 0, truth)
+
+
+class Pearson(Regression):
+    """Pearson's correlation of y_true with y_pred."""
+
+    bigger_is_better = True
+    undefined_when = "y_true or y_pred is constant"
+
+    def statistics(self) -> Statistics:
+        return [ProductsOfPairs()]
+
+    def formula(self, sums: Products) -> Floats:
+        spread = np.sqrt(sums.xx) * np.sqrt(sums.yy)
+        return np.where(spread > 0, sums.xy / spread, np.nan).clip(-1, 1)
 
 
 class GaussianLogLikelihood(OfErrors):

@@ -54,8 +54,7 @@ class OfErrors(Regression, abstract=True):
                 if len(pending) >= BUFFER_ENTRIES:
                     ledger.flush()
                 return self
-        ledger.add(y_true, y_pred, sample_weight, {})
-        return self
+        return Metric.update(self, y_true, y_pred, sample_weight)
 
 
 class RowMean(Regression, RunningMean, abstract=True):
@@ -63,15 +62,21 @@ class RowMean(Regression, RunningMean, abstract=True):
 
     row: ClassVar[Formula]
 
+    def row_formula(self) -> Formula:
+        """In place of `row`, for a formula that depends on the settings."""
+        return self.row
+
     def statistics(self) -> Sequence[Statistic[Any, Any]]:
-        return SumOf(self.row), WEIGHT
+        return SumOf(self.row_formula()), WEIGHT
 
     def formula(self, total: Floats, weight: Floats) -> Floats:
         return np.sqrt(total / weight) if self.root else total / weight
 
     def row_value(self) -> Callable[[Any, Any], float] | None:
-        plain = self.row.kernel and not self.row.settings and self.statistics()[1] is WEIGHT
-        return self.row.function if plain and self.multioutput == "uniform_average" else None
+        function, settings = (row := self.row_formula()).function, row.settings
+        if not row.kernel or self.statistics()[1] is not WEIGHT or self.multioutput == "raw_values":
+            return None
+        return (lambda y, p: function(y, p, *settings)) if settings else function
 
     def total_and_weight(self, reading: Reading) -> tuple[float, float] | None:
         total = reading[self.statistics()[0]]

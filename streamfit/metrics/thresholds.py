@@ -51,7 +51,7 @@ class RecallAtFPR(Rising):
 
     def score(self, positives: Points, negatives: Points) -> Floats:
         rates = negatives.share_from(positives.slots, positives.values)
-        return positives.mean(1.0 * (rates <= self.fpr * (1 + TIE)))
+        return positives.mean((rates <= self.fpr * (1 + TIE)).astype(np.float64))
 
 
 class BestThreshold(OfRanking):

@@ -32,6 +32,11 @@ def extent(values: Ints) -> tuple[int, int]:
 def labels_of(block: Block, argument: str) -> Coded:
     """Always with codes. Nulls and fractions stay in, for `bad_labels` to find."""
     cells = block.cells[argument, UNNAMED]
+    if isinstance(cells, np.ndarray) and cells.ndim > 1:
+        raise InvalidInputError(
+            f"{argument} has {cells.shape[1]} columns; give one value a row, or for a column of 0 "
+            "and 1 for each label, set multilabel=True"
+        )
     if isinstance(cells, np.ndarray) and cells.dtype.kind == "b":
         cells = cells.view(np.uint8)
     values, codes = as_keys(cells, argument)
@@ -113,9 +118,12 @@ class Matrix(NamedTuple):
         """How many each row scores."""
         return len(self.labels) if self.given is None else self.given.sum(axis=1)
 
+    def ranked(self) -> Floats:
+        """The scores, with those that are not given below all others."""
+        return self.scores if self.given is None else np.where(self.given, self.scores, -np.inf)
+
     def best(self) -> Ints:
-        given = self.given
-        return (self.scores if given is None else np.where(given, self.scores, -np.inf)).argmax(1)
+        return self.ranked().argmax(1)
 
 
 def matrix(block: Block, labels: Labels) -> Matrix | None:
@@ -128,21 +136,24 @@ def matrix(block: Block, labels: Labels) -> Matrix | None:
     scores = block.get(numbers, "y_pred")
     if scores.ndim == 1:
         return None
-    if labels is not None and len(labels) != scores.shape[1]:
+    check_columns(block, "y_pred", labels, scores.shape[1])
+    return Matrix(scores, list(labels or range(scores.shape[1])), False)
+
+
+def check_columns(block: Block, argument: str, labels: Labels, width: int) -> None:
+    """Refuses a matrix whose columns cannot be `labels` in order."""
+    if labels is not None and len(labels) != width:
         raise InvalidInputError(
-            f"y_pred has {scores.shape[1]} columns but labels= names {len(labels)}; "
-            "name each column"
+            f"{argument} has {width} columns but labels= names {len(labels)}; name each column"
         )
-    names, columns = (
-        list(map(str, each))
-        for each in (block.batch.columns["y_pred", UNNAMED].names, labels or range(scores.shape[1]))
-    )
+    given = block.batch.columns.get((argument, UNNAMED))
+    names = list(map(str, given.names if given else ()))
+    columns = list(map(str, labels or range(width))) if names else []
     if names != columns and sorted(names) == sorted(columns):
         raise InvalidInputError(
-            f"y_pred's columns are named {names!r:.200}, but are read in order as the labels "
+            f"{argument}'s columns are named {names!r:.200}, but are read in order as the labels "
             f"{columns!r:.200}; give labels= in the columns' order"
         )
-    return Matrix(scores, list(labels or range(scores.shape[1])), False)
 
 
 def _from_dicts(cells: ClassScores, labels: Labels, block: Block) -> Matrix:

@@ -67,9 +67,9 @@ def _columns(block: Block, width: int) -> Ints:
     return np.tile(np.arange(width), block.rows)
 
 
-def pairs_outside(block: Block, domain: Domain) -> tuple[Fault | None, ...]:
+def pairs_outside(block: Block, true: Domain, pred: Domain) -> tuple[Fault | None, ...]:
     block.get(pairs)
-    return outside(block, "y_true", domain), outside(block, "y_pred", domain)
+    return outside(block, "y_true", true), outside(block, "y_pred", pred)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -80,18 +80,29 @@ class Formula:
     kernel: Kernel[..., tuple[float, float]] | None
     domain: Domain = BOUNDED
     settings: tuple[float, ...] = ()
+    pred_domain: Domain | None = None  # where it is not y_true's
+    inner_kernels: tuple[Kernel[..., Any], ...] = ()  # those that a function on arrays calls
+
+    @property
+    def domains(self) -> tuple[Domain, Domain]:
+        return self.domain, self.pred_domain or self.domain
 
     @property
     def key(self) -> str:
         return ":".join([self.function.__name__, *map(repr, self.settings)])
+
+    @property
+    def row_tests(self) -> tuple[Callable[[Any, Any], bool], ...]:
+        """What a buffered row must pass, beyond the domains."""
+        return ()
 
     def using(self, *settings: float) -> "Formula":
         return dataclasses.replace(self, settings=settings)
 
     def faults(self, block: Block, keep_values: bool) -> tuple[Fault | None, ...]:
         # The first kernel to run over a block checks it on the way, which saves reading it twice.
-        checked = pairs_outside, self.domain
-        first = self.kernel and self.domain is BOUNDED and checked not in block.memo
+        checked = pairs_outside, *self.domains
+        first = self.kernel and self.domains == (BOUNDED, BOUNDED) and checked not in block.memo
         if first and self._sweep(block, keep_values).magnitude <= LIMIT:
             block.memo[checked] = ()
         return block.get(*checked)
@@ -170,3 +181,8 @@ def squared_error(y: float, p: float) -> float:
 @array_formula()
 def target(y: Floats, p: Floats) -> Floats:
     return y
+
+
+@compiled_formula
+def absolute_target(y: float, p: float) -> float:
+    return abs(y)

@@ -10,16 +10,18 @@ from streamfit.core.block import Block
 from streamfit.core.gate import Gate, reals
 from streamfit.core.numbers import Fault, single_numbers, weighty
 from streamfit.core.statistic import Statistic, V
+from streamfit.states.comoments import CoMoments, Products
 from streamfit.states.digest import Digest
 from streamfit.states.kernels import Floats, Kernel
+from streamfit.states.maxima import Maxima
 from streamfit.states.moments import Moments, Spread
 from streamfit.states.ranks import Distribution
 from streamfit.states.state import PerColumn
 from streamfit.states.sums import Sums
-from streamfit.statistics.formulas import Formula, Placed, pairs, placed, target
+from streamfit.statistics.formulas import Formula, Placed, error, pairs, placed, target
 from streamfit.statistics.refining import AroundBounds
 
-Inner = TypeVar("Inner", Sums, Moments, Digest)
+Inner = TypeVar("Inner", Sums, Moments, Digest, Maxima, CoMoments)
 
 
 class OfFormula(Statistic[PerColumn[Inner], V], Generic[Inner, V]):
@@ -30,6 +32,7 @@ class OfFormula(Statistic[PerColumn[Inner], V], Generic[Inner, V]):
 
     def __init__(self, kind: str, formula: Formula) -> None:
         self.key, self.formula = f"{kind}({formula.key})", formula
+        self.row_tests = formula.row_tests
         self.scratch -= formula is target  # which is the input itself
 
     @abstractmethod
@@ -48,23 +51,23 @@ class OfFormula(Statistic[PerColumn[Inner], V], Generic[Inner, V]):
             width = block.get(pairs).width
             self.add(state.with_width(width), block, placed(block, width))
 
-    def add(self, inner: Inner, block: Block, places: Placed) -> None:
+    def add(self, inner: Any, block: Block, places: Placed) -> None:
         inner.add(self.formula.values(block), *places)
 
     def summand(
         self, state: PerColumn[Inner], block: Block
     ) -> tuple[Sums | Moments, Floats] | None:
-        if isinstance(state.inner, Digest) or block.get(pairs).width > 1:
+        if not isinstance(state.inner, Sums | Moments) or block.get(pairs).width > 1:
             return None
         state.with_width(1)
         return state.inner, self.formula.values(block)
 
     def gate(self, state: PerColumn[Inner]) -> Gate:
-        admit = reals(self.formula.domain)
-        return {"y_true": admit, "y_pred": admit} if state.width == 1 else None
+        admits = map(reals, self.formula.domains)
+        return dict(zip(self.roles, admits, strict=True)) if state.width == 1 else None
 
     def kernels(self) -> Iterator[Kernel[..., Any]]:
-        yield from super().kernels()
+        yield from (*super().kernels(), *self.formula.inner_kernels)
         if self.formula.kernel:
             yield self.formula.kernel
 
@@ -104,6 +107,42 @@ class MomentsOf(OfFormula[Moments, Spread]):
     def read(self, state: PerColumn[Moments], size: int) -> Spread:
         width = state.width or 1
         return Spread(*[field.reshape(size, width) for field in state.inner.spread(size * width)])
+
+
+class LargestOf(OfFormula[Maxima, Floats]):
+    """Of a formula that is never negative."""
+
+    decays = False
+
+    def __init__(self, formula: Formula) -> None:
+        super().__init__("largest", formula)
+
+    def new_inner(self) -> Maxima:
+        return Maxima()
+
+    def read(self, state: PerColumn[Maxima], size: int) -> Floats:
+        return state.inner.rows(size * (state.width or 1)).reshape(size, state.width or 1)
+
+
+class ProductsOfPairs(OfFormula[CoMoments, Products]):
+    """Of y_true with y_pred. The formula serves only to check them."""
+
+    needs_values, scratch = False, 0
+
+    def __init__(self) -> None:
+        super().__init__("products", error)
+        self.key = "products"
+
+    def new_inner(self) -> CoMoments:
+        return CoMoments()
+
+    def add(self, inner: CoMoments, block: Block, places: Placed) -> None:
+        true, pred, _ = block.get(pairs)
+        inner.add(true, pred, places.weights, places.slots)
+
+    def read(self, state: PerColumn[CoMoments], size: int) -> Products:
+        width = state.width or 1
+        return Products(*[each.reshape(size, width) for each in state.inner.products(size * width)])
 
 
 class Distributions(NamedTuple):

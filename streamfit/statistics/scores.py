@@ -8,7 +8,7 @@ import numpy as np
 
 from streamfit.core.block import Block
 from streamfit.core.gate import Gate, reals
-from streamfit.core.numbers import FINITE, Fault, weighty
+from streamfit.core.numbers import FINITE, Fault, numbers, weighty
 from streamfit.core.statistic import Statistic
 from streamfit.states.digest import Digest
 from streamfit.states.kernels import Flags, Floats, FloatsOut, Kernel
@@ -28,10 +28,12 @@ from streamfit.statistics.classes import (
     true_columns,
 )
 from streamfit.statistics.formulas import placed
+from streamfit.statistics.indicators import bad_indicators, indicators
 from streamfit.statistics.likelihood import MATRIX_REMEDY
 
-# How a matrix of scores is read: as pos_label's column, class by class, or by its width.
-Columns = Literal["binary", "each", "auto"]
+# How a matrix of scores is read: as pos_label's column, class by class, by its width, or against
+# a y_true that has the same columns.
+Columns = Literal["binary", "each", "auto", "multilabel"]
 
 
 @Kernel
@@ -79,12 +81,16 @@ class ScoreHistogram(Statistic[Bundle, Ranking]):
         self.key = f"scores({labels!a}, {pos_label!a}, {columns}, {max_bins})"
         self.labels, self.pos_label = labels, pos_label
         self.columns, self.max_bins = columns, max_bins
+        if columns == "multilabel":
+            self.roles = {**self.roles, "y_true": "number"}
 
     def new_state(self) -> Bundle:
         sides = {side: PerColumn(Digest(self.max_bins)) for side in ("positives", "negatives")}
         return Bundle({"labels": BinaryLabels(self.pos_label, MATRIX_REMEDY), **sides})
 
     def faults(self, block: Block) -> Iterable[Fault | None]:
+        if self.columns == "multilabel":
+            return block.get(bad_indicators, self.labels, True)
         return bad_scores(block, self.labels, FINITE)
 
     def absorb(self, state: Bundle, block: Block) -> None:
@@ -101,6 +107,9 @@ class ScoreHistogram(Statistic[Bundle, Ranking]):
 
     def _scores(self, seen: BinaryLabels, block: Block) -> tuple[Floats, Flags, int]:
         """Flattened scores, whether each is for its row's true class, and the classes a row."""
+        if self.columns == "multilabel":
+            true = block.get(indicators, "y_true")[0]
+            return block.get(numbers, "y_pred").ravel(), true.ravel(), true.shape[1]
         may_be_binary = self.columns != "each" or block.get(matrix, self.labels) is None
         if may_be_binary and (rows := binary_rows(block, self.labels, self.pos_label, seen)):
             return *rows, 1
@@ -112,7 +121,7 @@ class ScoreHistogram(Statistic[Bundle, Ranking]):
 
     def read(self, state: Bundle, size: int) -> Ranking:
         positives, negatives = state.states["positives"], state.states["negatives"]
-        many = positives.width > 1
+        many = positives.width > (self.columns != "multilabel")
         labels = list(self.labels or range(positives.width)) if many else [self.pos_label]
         return Ranking((positives.inner, negatives.inner), size, labels)
 

@@ -1,0 +1,57 @@
+"""Users' own metrics, each the mean of a formula over the rows."""
+
+import dataclasses
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+from streamfit.core.accumulator import registry
+from streamfit.errors import FormatError
+from streamfit.metrics.regression_base import RowMean
+from streamfit.statistics.user_formulas import UserFormula, user_formula
+
+
+class RowMetric(RowMean, abstract=True):
+    """The weighted mean of `per_row`. A subclass's annotated attributes are its settings.
+
+    >>> class Overshoot(RowMetric):
+    ...     margin: float = 0
+    ...
+    ...     def per_row(self, y_true, y_pred):
+    ...         return y_pred > y_true + self.margin
+    >>> Overshoot(margin=1).update([1, 2], [5, 3]).result()
+    0.5
+    """
+
+    # Of the formula. As a setting it is saved, and compared in a merge.
+    fingerprint: str | None = None
+
+    @abstractmethod
+    def per_row(self, y_true: Any, y_pred: Any) -> Any:
+        """The value of each row, from float64 arrays; or of one row, from floats."""
+
+    def _start(self) -> None:
+        shared = {field.name for field in dataclasses.fields(RowMetric)}
+        own = {name: value for name, value in self.settings().items() if name not in shared}
+        formula = user_formula(self, own)
+        if self.fingerprint not in (None, formula.fingerprint):
+            raise FormatError(
+                f"the formula of {self.kind}, or a value that it reads, has changed since this "
+                "accumulator was made; restore the old one, or start a new accumulator"
+            )
+        object.__setattr__(self, "fingerprint", formula.fingerprint)
+        object.__setattr__(self, "_formula", formula)
+        super()._start()
+
+    def row_formula(self) -> UserFormula:
+        return self._formula  # type: ignore[attr-defined]
+
+    def row_value(self) -> Callable[[Any, Any], float] | None:
+        one_row = self.row_formula().one_row
+        return None if self.multioutput == "raw_values" else lambda y, p: float(one_row(y, p))
+
+    def _shown_settings(self) -> dict[str, Any]:
+        shown = super()._shown_settings()
+        if registry[self.kind] is type(self):  # else it tells this from a later one of its name
+            del shown["fingerprint"]
+        return shown

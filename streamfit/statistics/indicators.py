@@ -1,0 +1,239 @@
+"""Multilabel rows: y_true and y_pred have a column of 0 or 1 for each label."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streamfit.core.block import Block
+from streamfit.core.gate import Gate
+from streamfit.core.numbers import FINITE, Fault, numbers, outside, weights, weighty
+from streamfit.core.statistic import Statistic, V
+from streamfit.errors import InvalidInputError, InvalidRowError
+from streamfit.states.kernels import Flags, Floats, Ints, IntsOut, IntTableOut, Kernel
+from streamfit.states.keyed import UNNAMED, Keyed
+from streamfit.states.state import Bundle, Dump, PerColumn, column_slots, require
+from streamfit.states.sums import Sums, sum_by
+from streamfit.states.vocabulary import Coded
+from streamfit.statistics.classes import Labels, check_columns
+from streamfit.statistics.pair_counts import ByClass, Outcomes
+
+
+def indicators(block: Block, argument: str) -> tuple[Flags, Fault | None]:
+    """Which cells are 1, as (n, k), and the rows with a cell that is neither 0 nor 1."""
+    cells = block.cells[argument, UNNAMED]
+    if not (isinstance(cells, np.ndarray) and cells.dtype.kind in "biu"):
+        cells = block.get(numbers, argument)
+    cells = cells.reshape(block.rows, -1)
+    ones = np.ascontiguousarray(cells if cells.dtype == bool else cells == 1)
+    if cells.dtype == bool or np.count_nonzero(cells != 0) == np.count_nonzero(ones):
+        return ones, None
+    bad = ~ones & (cells != 0)
+
+    def reason(row: int) -> str:
+        value = cells[row][bad[row]][0].item()
+        if value != value:
+            return "the value is NaN or null"
+        return f"{value!r} is not 0 or 1, as the columns of multilabel=True must be"
+
+    if argument == "y_pred" and (scores := bad & np.isfinite(cells)).any():
+        row = int(scores.any(axis=1).argmax())
+        remedy = "for scores, say where they turn positive with threshold="
+        raise InvalidRowError(argument, int(block.row_numbers[row]), f"{reason(row)}; {remedy}")
+    return ones, Fault(argument, bad.any(axis=1), reason)
+
+
+def bad_indicators(block: Block, labels: Labels, scores: bool) -> list[Fault | None]:
+    """With `scores`, y_pred may hold any finite numbers."""
+    true, fault = block.get(indicators, "y_true")
+    pred, pred_fault = (
+        (block.get(numbers, "y_pred"), block.get(outside, "y_pred", FINITE))
+        if scores
+        else block.get(indicators, "y_pred")
+    )
+    if true.shape[1] == 1 or pred.size == block.rows:
+        if np.isnan(block.get(numbers, "y_true" if true.shape[1] == 1 else "y_pred")).all():
+            return [fault, pred_fault]  # null lists have no width of their own
+        raise InvalidInputError(
+            "multilabel=True needs a column for each label in y_true and y_pred, so one row is "
+            "[[0, 1, 1]]; for one label a row, set multilabel=False"
+        )
+    if true.size != pred.size:
+        raise InvalidInputError(
+            f"y_true has {true.shape[1]} column(s) but y_pred has {pred.size // block.rows}; "
+            "with multilabel=True, give each a column for every label"
+        )
+    for argument in ("y_true", "y_pred"):
+        check_columns(block, argument, labels, true.shape[1])
+    return [fault, pred_fault]
+
+
+def _predicted(block: Block, threshold: float | None) -> Flags:
+    if threshold is None:
+        return block.get(indicators, "y_pred")[0].ravel()
+    return block.get(numbers, "y_pred").ravel() >= threshold
+
+
+class _OfIndicators(Statistic[Bundle, V]):
+    roles = {"y_true": "number", "y_pred": "number"}  # noqa: RUF012
+
+    def __init__(self, kind: str, labels: Labels, threshold: float | None) -> None:
+        self.key = f"{kind}({labels!a}, {threshold!r})"
+        self.labels, self.threshold = labels, threshold
+
+    @abstractmethod
+    def add(self, state: Bundle, true: Flags, pred: Flags, width: int, block: Block) -> None: ...
+
+    def faults(self, block: Block) -> Iterable[Fault | None]:
+        return block.get(bad_indicators, self.labels, self.threshold is not None)
+
+    def absorb(self, state: Bundle, block: Block) -> None:
+        if (block := weighty(block)).rows:
+            true = block.get(indicators, "y_true")[0]
+            pred = block.get(_predicted, self.threshold)
+            self.add(state, true.ravel(), pred, true.shape[1], block)
+
+    def gate(self, state: Bundle) -> Gate:
+        return None
+
+
+_TILE = 4096
+
+
+@Kernel
+def _count_by_label(true: Flags, pred: Flags, counts: IntTableOut) -> None:
+    """Rows of `counts`: both, predicted and true. Many input rows at once fill the vectors."""
+    width = counts.shape[1]
+    tile = width * max(_TILE // width, 1)
+    both, guessed, actual = np.zeros((3, tile), np.int32)
+    for start in range(0, len(true), tile):
+        y, p = true[start : start + tile].view(np.uint8), pred[start : start + tile].view(np.uint8)
+        for i in range(len(y)):
+            both[i] += y[i] & p[i]
+            guessed[i] += p[i]
+            actual[i] += y[i]
+    for i in range(tile):
+        counts[0, i % width] += both[i]
+        counts[1, i % width] += guessed[i]
+        counts[2, i % width] += actual[i]
+
+
+class LabelCounts(NamedTuple):
+    """Reads as `PairCounts` does. Each outcome has a row for a slot and a column for a label."""
+
+    size: int
+    labels: list[Any]
+    outcomes: Outcomes
+
+    @property
+    def by_class(self) -> ByClass:
+        every = np.divmod(np.arange(self.size * len(self.labels)), max(len(self.labels), 1))
+        return ByClass(*every, Outcomes(*[each.ravel() for each in self.outcomes]))
+
+    def for_labels(self, labels: Sequence[Any]) -> ByClass:
+        """`labels` name the columns, so they are all of them."""
+        return self.by_class
+
+    def total(self) -> Floats:
+        return np.sum(self.outcomes, axis=0)[:, :1].sum(axis=1)
+
+
+class OutcomesByLabel(_OfIndicators[LabelCounts]):
+    def __init__(self, labels: Labels, threshold: float | None) -> None:
+        super().__init__("outcomes_by_label", labels, threshold)
+
+    def new_state(self) -> Bundle:
+        return Bundle({name: PerColumn(Sums()) for name in Outcomes._fields})
+
+    def add(self, state: Bundle, true: Flags, pred: Flags, width: int, block: Block) -> None:
+        given, slots = weights(block), block.slots
+        amounts: Any
+        if given is None and slots is None:
+            _count_by_label(true, pred, counts := np.zeros((3, width), np.int64))
+            tp, guessed, actual = counts
+            amounts = tp, guessed - tp, actual - tp, block.rows - guessed - actual + tp
+            slots = np.zeros(1, np.int64)
+        else:
+            amounts = true & pred, pred > true, true > pred, ~(true | pred)
+        places = column_slots(np.zeros(block.rows, np.int64) if slots is None else slots, width)
+        given = None if given is None else given.repeat(width)
+        for columns, amount in zip(state.states.values(), amounts, strict=True):
+            columns.with_width(width).add(amount * 1.0, given, places, block.size * width)
+
+    def read(self, state: Bundle, size: int) -> LabelCounts:
+        labels = list(self.labels or range(state.states["tp"].width))
+        totals = (each.inner.totals(size * len(labels)) for each in state.states.values())
+        return LabelCounts(size, labels, Outcomes(*[t.reshape(size, len(labels)) for t in totals]))
+
+    def kernels(self) -> Iterable[Kernel[..., Any]]:
+        return *super().kernels(), _count_by_label
+
+
+_BITS = 20  # for each of a row's three counts
+
+
+@Kernel
+def _count_by_row(true: Flags, pred: Flags, keys: IntsOut) -> None:
+    width = len(true) // len(keys)
+    for row in range(len(keys)):
+        key, start = np.int64(0), np.uint64(row * width)
+        for i in range(start, start + np.uint64(width)):
+            y, p = np.int64(true[i]), np.int64(pred[i])
+            key += (y & p) + (p << _BITS) + (y << 2 * _BITS)
+        keys[row] = key
+
+
+class RowCounts(NamedTuple):
+    """The weight of the rows in each slot that have the same counts of outcomes."""
+
+    size: int
+    slots: Ints
+    outcomes: Outcomes
+    weights: Floats
+
+    def mean(self, values: Any) -> Floats:
+        """By slot, over the rows whose value is not NaN."""
+        shares = self.weights * ~np.isnan(values)
+        total = sum_by(self.slots, np.nan_to_num(values) * shares, self.size)
+        return total / sum_by(self.slots, shares, self.size)
+
+
+class _RowCells(Keyed[Sums]):
+    def __init__(self) -> None:
+        super().__init__(None, Sums())
+
+    def restore(self, dump: Dump, size: int) -> None:
+        super().restore(dump, size)
+        columns = self.keys.decode()[1]
+        whole = all(not isinstance(each.values, list) for each in columns.values())
+        require(list(columns) in ([], ["counts"]) and whole, "the counts of a row")
+
+
+class OutcomesByRow(_OfIndicators[RowCounts]):
+    def __init__(self, labels: Labels, threshold: float | None) -> None:
+        super().__init__("outcomes_by_row", labels, threshold)
+
+    def new_state(self) -> Bundle:
+        return Bundle({"labels": PerColumn(Bundle({})), "cells": _RowCells()})
+
+    def add(self, state: Bundle, true: Flags, pred: Flags, width: int, block: Block) -> None:
+        if width >> _BITS:
+            raise InvalidInputError(f"y_true has {width:,} labels; give at most a million")
+        state.states["labels"].with_width(width)
+        _count_by_row(true, pred, keys := np.empty(block.rows, np.int64))
+        cells = state.states["cells"]
+        places = cells.keys.number(block.slots, {"counts": Coded(keys)})
+        cells.inner.add(np.ones(block.rows), weights(block), places, len(cells.keys))
+
+    def read(self, state: Bundle, size: int) -> RowCounts:
+        cells = state.states["cells"]
+        slots, columns = cells.keys.decode()
+        keys = np.array(columns["counts"].tolist() if columns else [], np.int64)
+        tp, guessed, actual = (1.0 * (keys >> i * _BITS & (1 << _BITS) - 1) for i in range(3))
+        tn = state.states["labels"].width - guessed - actual + tp
+        outcomes = Outcomes(tp, guessed - tp, actual - tp, tn)
+        return RowCounts(size, slots, outcomes, cells.inner.totals(len(slots)))
+
+    def kernels(self) -> Iterable[Kernel[..., Any]]:
+        return *super().kernels(), _count_by_row
