@@ -28,7 +28,7 @@ from streamfit.statistics.formulas import (
 from streamfit.statistics.outputs import (
     DistributionOf,
     Distributions,
-    LargestOf,
+    LargestError,
     MomentsOf,
     ProductsOfPairs,
     SumOf,
@@ -69,7 +69,7 @@ class MaxError(OfErrors):
     """Largest absolute error."""
 
     def statistics(self) -> Statistics:
-        return LargestOf(absolute_error), WEIGHT
+        return LargestError(), WEIGHT
 
     def formula(self, largest: Floats, weight: Floats) -> Floats:
         return np.where(weight > 0, largest, np.nan)

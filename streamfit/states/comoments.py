@@ -61,32 +61,39 @@ def _minus(value: float, pivot: float) -> float:
     return value - pivot
 
 
-@helper
-def _moved(pivot: float, total: float, weight: float) -> float:
-    return pivot + total / weight
-
-
 @reordered_kernel
 def _summarise_runs(xs: Floats, ys: Floats, weights: Floats, rows: TableOut) -> None:
-    """Each run is centred on its first row, and then again on the means that this gives."""
+    """Each run is centred on its first row, and again on its means if that row was far out."""
     for r in range(len(rows)):
         start = r * RUN
         x, y, ws = xs[start : start + RUN], ys[start : start + RUN], weights[start : start + RUN]
-        x0, y0 = x[0], y[0]
-        weight = sx = sy = 0.0
-        for i in range(len(x)):
-            w = ws[i] if len(weights) else 1.0
-            weight, sx, sy = weight + w, sx + w * _minus(x[i], x0), sy + w * _minus(y[i], y0)
-        x0, y0 = _moved(x0, sx, weight), _moved(y0, sy, weight)
-        sx = sy = xx = xy = yy = 0.0
-        for i in range(len(x)):
-            w, dx, dy = ws[i] if len(weights) else 1.0, _minus(x[i], x0), _minus(y[i], y0)
-            sx, sy = sx + w * dx, sy + w * dy
-            xx, xy, yy = xx + w * dx * dx, xy + w * dx * dy, yy + w * dy * dy
-        dx, dy = sx / weight, sy / weight
+        x0, y0, dx, dy = x[0], y[0], 0.0, 0.0
+        for _ in range(2):
+            x0, y0 = _minus(x0, -dx), _minus(y0, -dy)
+            weight = sx = sy = xx = xy = yy = 0.0
+            for i in range(len(x)):
+                w, u, v = ws[i] if len(weights) else 1.0, _minus(x[i], x0), _minus(y[i], y0)
+                weight, sx, sy = weight + w, sx + w * u, sy + w * v
+                xx, xy, yy = xx + w * u * u, xy + w * u * v, yy + w * v * v
+            dx, dy = sx / weight, sy / weight
+            if sx * dx <= 0.9 * xx and sy * dy <= 0.9 * yy:
+                break
         rows[r, WEIGHT], rows[r, X], rows[r, X + 1] = weight, x0, dx
         rows[r, Y], rows[r, Y + 1], rows[r, XY] = y0, dy, xy - sx * dy
         rows[r, XX], rows[r, YY] = max(xx - sx * dx, 0.0), max(yy - sy * dy, 0.0)
+
+
+def summarised(x: Floats, y: Floats, weights: Floats | None) -> Table:
+    runs = np.zeros((-(-len(x) // RUN), CoMoments.fields))
+    _summarise_runs(x, y, NO_FLOATS if weights is None else weights, runs)
+    return runs
+
+
+@np.errstate(all="ignore")
+def magnitude_of(runs: Table) -> float:
+    """At least the size of every value in unweighted runs; NaN if any is."""
+    largest = abs(runs).max(axis=0)
+    return largest[X:XX].sum() + np.sqrt(largest[XX] + largest[YY])
 
 
 class Products(NamedTuple):
@@ -108,14 +115,16 @@ class CoMoments(Dense):
     def add(self, x: Floats, y: Floats, weights: Floats | None, slots: Ints | None) -> None:
         """No weight may be 0."""
         if slots is None:
-            runs = np.zeros((-(-len(x) // RUN), self.fields))
-            _summarise_runs(x, y, NO_FLOATS if weights is None else weights, runs)
-            _merge(self.table, runs, np.zeros(len(runs), np.int64))
+            self.add_runs(summarised(x, y, weights))
             return
         for start in range(0, len(x), BUFFERED_ROWS):
             part = slice(start, start + BUFFERED_ROWS)
             weight = 1 if weights is None else weights[part]
             self.add_rows(slots[part], {WEIGHT: weight, X: x[part], Y: y[part]})
+
+    def add_runs(self, runs: Table) -> None:
+        """Add to the only slot."""
+        _merge(self.table, runs, np.zeros(len(runs), np.int64))
 
     def restore(self, dump: Dump, size: int) -> None:
         super().restore(dump, size)

@@ -9,7 +9,7 @@ from streamfit.core.block import Block
 from streamfit.core.gate import NOTHING, Admit, Gate, reals
 from streamfit.core.numbers import FINITE, Fault, weights, weighty
 from streamfit.core.statistic import Statistic
-from streamfit.states.kernels import BUFFERED_ROWS, Floats, Ints, IntsOut, Kernel, prefetch
+from streamfit.states.kernels import BUFFERED_ROWS, Floats, Ints, IntsOut, Kernel, helper, prefetch
 from streamfit.states.keyed import Keyed
 from streamfit.states.labels import BinaryLabels
 from streamfit.states.state import Bundle, ClashError, Dump, require
@@ -37,11 +37,29 @@ _SMALL = 32  # labels below this are counted without first finding their range
 _RUN = 512
 
 
+@helper
+def _count_zeros_and_ones(true: Ints, pred: Ints, counts: IntsOut) -> int:
+    """By sums alone, as far as the labels allow. Returns the rows counted."""
+    for start in range(0, len(true), 8 * _RUN):
+        y, p = true[start : start + 8 * _RUN], pred[start : start + 8 * _RUN]
+        bits = actual = guessed = both = 0
+        for i in range(len(y)):
+            bits |= y[i] | p[i]
+            actual, guessed, both = actual + y[i], guessed + p[i], both + (y[i] & p[i])
+        if bits >> 1:
+            return start
+        counts[0] += len(y) - actual - guessed + both
+        counts[1] += guessed - both
+        counts[_SMALL] += actual - both
+        counts[_SMALL + 1] += both
+    return len(true)
+
+
 @Kernel
 def _count_small_pairs(true: Ints, pred: Ints, counts: IntsOut) -> bool:
     """False, at once, if any label is not small."""
     cells = np.empty(_RUN, np.uint16)
-    for start in range(0, len(true), _RUN):
+    for start in range(_count_zeros_and_ones(true, pred, counts), len(true), _RUN):
         y, p, bits = true[start : start + _RUN], pred[start : start + _RUN], 0
         for i in range(len(y)):
             bits |= y[i] | p[i]

@@ -72,12 +72,22 @@ def pairs_outside(block: Block, true: Domain, pred: Domain) -> tuple[Fault | Non
     return outside(block, "y_true", true), outside(block, "y_pred", pred)
 
 
+def check_on_the_way(block: Block, magnitude: Callable[[], float]) -> None:
+    """The first kernel to run over a block checks it too, which saves reading it twice.
+
+    `magnitude` runs that kernel, and is at least the size of every input, or NaN if any is.
+    """
+    checked = pairs_outside, BOUNDED, BOUNDED
+    if checked not in block.memo and magnitude() <= LIMIT:
+        block.memo[checked] = ()
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Formula:
     """`function(y_true, y_pred, *settings)`, on floats if it has a kernel and on arrays if not."""
 
     function: Callable[..., Any]
-    kernel: Kernel[..., tuple[float, float]] | None
+    kernel: Kernel[..., tuple[float, float, float]] | None
     domain: Domain = BOUNDED
     settings: tuple[float, ...] = ()
     pred_domain: Domain | None = None  # where it is not y_true's
@@ -100,12 +110,9 @@ class Formula:
         return dataclasses.replace(self, settings=settings)
 
     def faults(self, block: Block, keep_values: bool) -> tuple[Fault | None, ...]:
-        # The first kernel to run over a block checks it on the way, which saves reading it twice.
-        checked = pairs_outside, *self.domains
-        first = self.kernel and self.domains == (BOUNDED, BOUNDED) and checked not in block.memo
-        if first and self._sweep(block, keep_values).magnitude <= LIMIT:
-            block.memo[checked] = ()
-        return block.get(*checked)
+        if self.kernel and self.domains == (BOUNDED, BOUNDED):
+            check_on_the_way(block, lambda: self._sweep(block, keep_values).magnitude)
+        return block.get(pairs_outside, *self.domains)
 
     def values(self, block: Block) -> Floats:
         return self._sweep(block, keep_values=True).values
@@ -124,7 +131,10 @@ class Formula:
                 sweep = _Sweep(self.function(true, pred, *self.settings), np.nan, np.nan)
             else:
                 values = np.empty(len(true)) if keep_values else NO_FLOATS
-                sweep = _Sweep(values, *self.kernel(true, pred, self.settings, values))
+                total, true_size, pred_size = self.kernel(true, pred, self.settings, values)
+                sweep = _Sweep(values, total, true_size + pred_size)
+                by_product = _Sweep(NO_FLOATS, true_size, sweep.magnitude)
+                block.memo.setdefault((absolute_target.function, ()), by_product)
             block.memo[key] = sweep
         return sweep
 
@@ -139,19 +149,24 @@ def compiled_formula(function: Callable[..., float]) -> Formula:
     """A formula on floats, which Numba builds into its own loop."""
     row_value = helper(function)
 
-    def sweep(true: Floats, pred: Floats, settings: Any, out: FloatsOut) -> tuple[float, float]:
-        total = magnitude = 0.0
+    def sweep(
+        true: Floats, pred: Floats, settings: Any, out: FloatsOut
+    ) -> tuple[float, float, float]:
+        """The totals of the values, of abs(y) and of abs(p)."""
+        total = true_size = pred_size = 0.0
         for start in range(0, len(true), RUN):
             y, p = true[start : start + RUN], pred[start : start + RUN]
-            values, part = out[start : start + RUN], 0.0
+            values, part, true_part = out[start : start + RUN], 0.0, 0.0
             for i in range(len(y)):
                 value = row_value(y[i], p[i], *settings)
                 if len(out):
                     values[i] = value
                 part += value
-                magnitude += abs(y[i]) + abs(p[i])
+                true_part += abs(y[i])
+                pred_size += abs(p[i])
             total += part
-        return total, magnitude
+            true_size += true_part
+        return total, true_size, pred_size
 
     settings = (float,) * (len(inspect.signature(function).parameters) - 2)
     sweep.__annotations__["settings"] = tuple[settings]  # type: ignore[valid-type]

@@ -10,15 +10,24 @@ from streamfit.core.block import Block
 from streamfit.core.gate import Gate, reals
 from streamfit.core.numbers import Fault, single_numbers, weighty
 from streamfit.core.statistic import Statistic, V
-from streamfit.states.comoments import CoMoments, Products
+from streamfit.states.comoments import CoMoments, Products, magnitude_of, summarised
 from streamfit.states.digest import Digest
-from streamfit.states.kernels import Floats, Kernel
+from streamfit.states.kernels import Floats, Kernel, reordered_kernel
 from streamfit.states.maxima import Maxima
 from streamfit.states.moments import Moments, Spread
 from streamfit.states.ranks import Distribution
 from streamfit.states.state import PerColumn
 from streamfit.states.sums import Sums
-from streamfit.statistics.formulas import Formula, Placed, error, pairs, placed, target
+from streamfit.statistics.formulas import (
+    Formula,
+    Placed,
+    absolute_error,
+    check_on_the_way,
+    error,
+    pairs,
+    placed,
+    target,
+)
 from streamfit.statistics.refining import AroundBounds
 
 Inner = TypeVar("Inner", Sums, Moments, Digest, Maxima, CoMoments)
@@ -109,13 +118,50 @@ class MomentsOf(OfFormula[Moments, Spread]):
         return Spread(*[field.reshape(size, width) for field in state.inner.spread(size * width)])
 
 
-class LargestOf(OfFormula[Maxima, Floats]):
-    """Of a formula that is never negative."""
+class _InOnePass(OfFormula[Inner, V]):
+    """Where a block is all for one slot and has no weights, one kernel checks and sums it up."""
 
+    needs_values = False
+
+    @staticmethod
+    @abstractmethod
+    def summary(block: Block) -> tuple[Any, float]:
+        """What the state takes, and the inputs' magnitude."""
+
+    def faults(self, block: Block) -> Iterable[Fault | None]:
+        if len(block.batch.columns) == 2 and block.get(pairs).width == 1:
+            check_on_the_way(block, lambda: block.get(self.summary)[1])
+        return super().faults(block)
+
+
+@reordered_kernel
+def _largest_error(true: Floats, pred: Floats) -> tuple[float, float]:
+    """Floats that are not negative sort as their bits do, whose maximum is a vector instruction."""
+    bits, magnitude = np.int64(0), 0.0
+    for i in range(len(true)):
+        bits = np.maximum(bits, np.float64(abs(true[i] - pred[i])).view(np.int64))
+        magnitude += abs(true[i]) + abs(pred[i])
+    return np.int64(bits).view(np.float64), magnitude
+
+
+class LargestError(_InOnePass[Maxima, Floats]):
     decays = False
 
-    def __init__(self, formula: Formula) -> None:
-        super().__init__("largest", formula)
+    def __init__(self) -> None:
+        super().__init__("largest", absolute_error)
+
+    @staticmethod
+    def summary(block: Block) -> tuple[float, float]:
+        return _largest_error(*block.get(pairs)[:2])
+
+    def add(self, inner: Maxima, block: Block, places: Placed) -> None:
+        if places.slots is None:
+            inner.add(np.array(block.get(self.summary)[:1]), *places)
+        else:
+            super().add(inner, block, places)
+
+    def kernels(self) -> Iterator[Kernel[..., Any]]:
+        yield from (*super().kernels(), _largest_error)
 
     def new_inner(self) -> Maxima:
         return Maxima()
@@ -124,10 +170,10 @@ class LargestOf(OfFormula[Maxima, Floats]):
         return state.inner.rows(size * (state.width or 1)).reshape(size, state.width or 1)
 
 
-class ProductsOfPairs(OfFormula[CoMoments, Products]):
+class ProductsOfPairs(_InOnePass[CoMoments, Products]):
     """Of y_true with y_pred. The formula serves only to check them."""
 
-    needs_values, scratch = False, 0
+    scratch = 0
 
     def __init__(self) -> None:
         super().__init__("products", error)
@@ -136,9 +182,16 @@ class ProductsOfPairs(OfFormula[CoMoments, Products]):
     def new_inner(self) -> CoMoments:
         return CoMoments()
 
+    @staticmethod
+    def summary(block: Block) -> tuple[Floats, float]:
+        runs = summarised(*block.get(pairs)[:2], None)
+        return runs, magnitude_of(runs)
+
     def add(self, inner: CoMoments, block: Block, places: Placed) -> None:
-        true, pred, _ = block.get(pairs)
-        inner.add(true, pred, places.weights, places.slots)
+        if places.weights is None and places.slots is None:
+            inner.add_runs(block.get(self.summary)[0])
+        else:
+            inner.add(*block.get(pairs)[:2], places.weights, places.slots)
 
     def read(self, state: PerColumn[CoMoments], size: int) -> Products:
         width = state.width or 1

@@ -110,6 +110,12 @@ def _looped(function: Callable[..., Any], true: Floats, pred: Floats) -> Floats:
 _compiled: dict[tuple[Any, str], Callable[..., Floats] | None] = {}
 
 
+@functools.cache
+def _record(fields: tuple[str, ...]) -> Any:
+    """Numba takes two such classes with the same fields for one."""
+    return collections.namedtuple("Settings", fields)
+
+
 def _compile(method: Any, settings: dict[str, Any]) -> Callable[..., Floats] | None:
     """The loop as machine code, with a tuple of the settings for `self`; None if Numba cannot."""
     import numba
@@ -121,7 +127,7 @@ def _compile(method: Any, settings: dict[str, Any]) -> Callable[..., Floats] | N
         return values
 
     with contextlib.suppress(Exception):
-        own = collections.namedtuple("own", settings)(**settings)
+        own = _record(tuple(settings))(**settings)
         one_row = numba.njit(boundscheck=True)(method)
         floats = numba.types.Array(numba.float64, 1, "C", readonly=True)
         kernel = numba.njit([(numba.typeof(own), floats, floats)], nogil=True)(loop)

@@ -3,6 +3,7 @@
 import copy
 import math
 import pickle
+import sys
 from collections.abc import Callable
 
 import numpy as np
@@ -169,7 +170,8 @@ def a_saved_or_copied_accumulator_goes_on_as_the_original(trial: Trial) -> None:
     template, rows = trial.wrapped(skip=True)
     original = fed(template, trial.spoiled(rows)[0], trial.rng)
     clones = [from_bytes(original.to_bytes()), copy.deepcopy(original)]
-    if "<locals>" not in type(trial.metric).__qualname__:  # pickle finds a class by its name
+    cls = type(trial.metric)
+    if getattr(sys.modules.get(cls.__module__), cls.__qualname__, None) is cls:  # as pickle needs
         clones.append(pickle.loads(pickle.dumps(original)))
     for clone in clones:
         assert_same_bits(clone.result(), original.result())
