@@ -1,5 +1,7 @@
 """Cells of text as the numbers, labels, keys and positions that an accumulator takes."""
 
+import re
+
 import polars as pl
 
 from streamfit.errors import InvalidInputError
@@ -11,6 +13,7 @@ from streamfit.sources.positions import PositionReader
 
 # 007 and 1e3 are names, and so is a whole number too long for 64 bits.
 _NUMERIC_LABEL = r"(?i)^(true|false|-?(0|[1-9]\d{0,17})([.,]\d+(e-\d+)?)?|\de-\d+)$"
+_PRINTED_LIST = re.compile(r"\[\s*-?\d[\d.e+-]*[,\s][\d.e+,\s-]+\]")
 _NO_TEXT_LABEL = r"^(|NA|N/A|n/a|NaN|nan|NULL|null|<NA>|\\N|#N/A|#[A-Z/0]+[!?])$"
 
 
@@ -43,6 +46,7 @@ class Cells:
         if batch.broken and not self._skip_invalid:
             place = min(batch.broken)
             raise batch.error(batch.places.index(place), batch.broken[place] + SKIP_REMEDY)
+        _refuse_printed_lists(batch, columns)
         schema = batch.frame.schema
         present = {key: names for key, names in columns.names.items() if schema.keys() >= {*names}}
         values = {(columns.roles[key], n): batch.frame[n] for key in present for n in present[key]}
@@ -132,6 +136,22 @@ class Cells:
                     name,
                 )
         return cells.replace_strict(distinct, labels, default=None, return_dtype=pl.String)
+
+
+def _refuse_printed_lists(batch: Batch, columns: Columns) -> None:
+    """Scores printed as "[0.3, 0.7]" would pass for labels, all of them wrong."""
+    for name in (n for key in columns.models or ["y_pred"] for n in columns.names.get(key, ())):
+        cell = batch.frame[name].head(1).item() if batch.frame[name].dtype == pl.String else None
+        if cell and _PRINTED_LIST.fullmatch(cell):
+            true = batch.frame[columns.names["y_true"][0]]
+            # Labels may be named after ranges, such as "[0, 10]" and "(10, 20]".
+            if true.dtype != pl.String or not true.str.contains(r"^[\[(]").any():
+                raise batch.error(
+                    0,
+                    f"{quoted(cell)} is a list turned into text; give a column of lists, or one "
+                    'column for each class (in Dask, turn "dataframe.convert-string" off)',
+                    name,
+                )
 
 
 def _tidy(cells: pl.Series) -> pl.Series:

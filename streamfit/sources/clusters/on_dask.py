@@ -24,7 +24,7 @@ def run(frame: Any, job: Job) -> list[Part]:
         return pd.DataFrame([pickle.loads(packed).merge(parts.to_numpy().tolist())])
 
     meta = pd.DataFrame([(0, b"")])[:0]
-    parts = wanted.map_partitions(fold, meta=meta, clear_divisions=True)
+    parts = wanted.map_partitions(fold, meta=meta, enforce_metadata=False, clear_divisions=True)
     root = parts.reduction(lambda part: part, merge, meta=meta, split_every=FAN_IN)
     try:
         # Fusing each read with its fold keeps the rows on the worker that read them.

@@ -69,7 +69,9 @@ def _selected(frame: Any, indices: list[int]) -> Any:
         if field.dataType.simpleString() == "vector":
             from pyspark.ml.functions import vector_to_array
 
-            frame = frame.withColumn(field.name, vector_to_array(frame[field.name]))
+            vectors = frame[field.name]
+            lists = functions.when(vectors.isNotNull(), vector_to_array(vectors))  # it refuses null
+            frame = frame.withColumn(field.name, lists)
     return frame
 
 
