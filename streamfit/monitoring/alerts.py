@@ -58,7 +58,7 @@ class Rule(ABC):
     def judge(self, live: Iterable[Window], kept: Iterable[Window]) -> list[AlertStatus]:
         """Each group, on the newest of the live windows in which it has enough rows."""
         found: dict[Keys, AlertStatus] = {}
-        history, waiting = History(self, kept), set()
+        history, waiting = History(self, kept), set[Keys]()
         for age, window in enumerate(live):
             for keys, sample in _of_metric(window, self.metric):
                 if keys in found and keys not in waiting:
@@ -139,6 +139,7 @@ class Detector(NamedTuple):
         return getattr(need("river.drift", "river"), self.kind)(**self.settings)
 
 
+_NEAR = 3  # units of noise
 _DETECTORS = ("ADWIN", "KSWIN", "PageHinkley")
 _PAGE_HINKLEY = Detector(
     "PageHinkley", {"min_instances": FEWEST_WINDOWS, "delta": 1.0, "threshold": 8.0, "mode": "up"}
@@ -147,7 +148,7 @@ _PAGE_HINKLEY = Detector(
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ChangeAlert(Rule):
-    """Fires from when a river drift detector finds a change, until the metric is halfway back.
+    """Fires from when a river drift detector finds a change, until the metric is back near usual.
 
     The detector reads one value for each kept window, in units of the noise between windows, with
     worse upward. It starts afresh each time, so labels that came late are taken into account.
@@ -194,7 +195,7 @@ class ChangeAlert(Rule):
         detector, usual, change = self.detector.build(), 0.0, 0.0
         for i, value in enumerate(values.tolist()):
             detector.update(value)
-            if change and (value - usual) / change < 0.5:
+            if change and (value - usual) * math.copysign(1, change) < min(abs(change) / 2, _NEAR):
                 change, detector = 0.0, self.detector.build()
                 for _ in range(FEWEST_WINDOWS):  # so that it is ready for the next change
                     detector.update(usual)

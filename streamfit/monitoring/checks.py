@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from streamfit.core.accumulator import Accumulator
+from streamfit.core.gate import Admit, Gate
 from streamfit.errors import InvalidRowError, StreamfitError
-from streamfit.metrics.classifier_base import OfClassifier
 from streamfit.monitoring.database import Connection
-from streamfit.monitoring.events import NO_KEY, count, restored, stored
-from streamfit.monitoring.nesting import parts
+from streamfit.monitoring.events import NO_KEY, columns_of, count, restored, stored
+from streamfit.monitoring.nesting import classifiers
 
 Columns = tuple[Sequence[Any], Sequence[Any], Sequence[Any]]  # y_true, y_pred and keys
 _ENOUGH_LABELS = 16  # a metric that has taken so many is not binary
@@ -46,9 +46,10 @@ class Checker:
     def __init__(self, template: Accumulator, default_label: Any) -> None:
         self._template, self._default = template._with_settings(on_invalid="raise"), default_label
         self._roles = template.roles
-        self._classifiers = list(parts(template, OfClassifier))
+        self._classifiers = classifiers(template)
         self.examples: list[tuple[Any, Any, Any]] = []
         self._scratch: Accumulator | None = None
+        self._gate: Gate = None
         self._rows = 0
         self._met: dict[str, set[Hashable]] = defaultdict(set)
 
@@ -64,6 +65,7 @@ class Checker:
             if self.examples:
                 count(self._scratch, *(columns := _columns(self.examples)))
                 self._novel_rows(columns)
+            self._gate = _gate_of(self._scratch)
 
     def predictions(
         self, connection: Connection, y_pred: Sequence[Any], keys: Sequence[Any]
@@ -97,23 +99,25 @@ class Checker:
         errors = []
         verdicts = {label: self._before_any_prediction(label) for label in set(y_true)}
         for row, label in enumerate(y_true):
-            errors += [_at_row(error, row) for error in verdicts[label][:1]]
+            errors += [_at_row(error, row) for error in verdicts[label]]
         return errors
 
     def _before_any_prediction(self, label: Any) -> list[InvalidRowError]:
         """Where the form of the scores is open, only the join can settle a label's domain."""
-        if self._roles["y_true"] == self._roles["y_pred"]:
-            guess = label
-        elif any(getattr(each, "threshold", None) is not None for each in self._classifiers):
-            guess = 0.5
+        if any(getattr(each, "threshold", None) is not None for each in self._classifiers):
+            guesses = [0.5]
+        elif self._roles["y_true"] == self._roles["y_pred"]:
+            guesses = [label] if self._classifiers else [1.0, label]
         elif type(label) in (int, str):
             return []
         else:
             reason = f"{restored(label)!r:.80} is not a label; labels are ints, bools or strings"
             return [InvalidRowError("y_true", 0, reason, skippable=True)]
-        known, _, _ = self._opening(guess, NO_KEY)
-        rows = [(label, guess, NO_KEY), *[(each, guess, NO_KEY) for each in known]]
-        return self._failures(self._template.fresh(), _columns(rows))
+        trials = []
+        for guess in guesses:
+            rows = [(each, guess, NO_KEY) for each in (*self._opening(guess, NO_KEY)[0], label)]
+            trials.append(self._failures(self._template.fresh(), _columns(rows))[-1:])
+        return trials[0] if all(trials) else []
 
     def _opening(self, y_pred: Any, key: Any) -> Columns:
         """The first prediction beside each label that is known to be right.
@@ -143,8 +147,10 @@ class Checker:
         """An error for each row that cannot be counted. The others bind all later rows."""
         assert self._scratch is not None
         columns: Columns = y_true, y_pred, keys
+        if self._is_certain(columns):
+            return []
         errors = self._failures(self._scratch, columns)
-        self._rows += len(y_true)
+        self._rows, self._gate = self._rows + len(y_true), _gate_of(self._scratch)
         if errors:
             bad = {error.row for error in errors}
             good = [row for i, row in enumerate(zip(*columns, strict=True)) if i not in bad]
@@ -153,6 +159,20 @@ class Checker:
         connection.insert("INSERT INTO examples (y_true, y_pred, key) VALUES {}", novel)
         self.examples += novel
         return errors
+
+    def _is_certain(self, columns: Columns) -> bool:
+        """Whether the accumulator's own gate for single rows admits them all, without a trial."""
+        gate, (y_true, y_pred, keys) = self._gate, columns
+        if not gate or not (
+            _admits(gate.get("y_true"), y_true) and _admits(gate.get("y_pred"), y_pred)
+        ):
+            return False
+        names = {name for name in gate if name.startswith("by")}
+        for key in map(restored, set(keys) if names else ()):
+            named = {f"by.{k}": v for k, v in key.items()} if type(key) is dict else {"by": key}
+            if named.keys() != names or not all(_admits(gate[k], [v]) for k, v in named.items()):
+                return False
+        return True
 
     def _failures(self, scratch: Accumulator, columns: Columns) -> list[InvalidRowError]:
         rows = len(columns[0])
@@ -181,11 +201,9 @@ class Checker:
         y_true, y_pred, keys = columns
         novel: set[int] = set()
         for name, values in (("y_true", y_true), ("y_pred", y_pred)):
-            met, scored = self._met[name], values and type(values[0]) is float
-            if values and (scored or not self._classifiers):
-                values = [] if met else values[:1]
-            for value in dict.fromkeys(values if len(met) < _ENOUGH_LABELS else ()):
-                if len(met) < _ENOUGH_LABELS and (label := _label(value)) not in met:
+            met, enough = self._met[name], _ENOUGH_LABELS if self._classifiers else 1
+            for value in dict.fromkeys(values if len(met) < enough else ()):
+                if len(met) < enough and (label := _label(value)) not in met:
                     met.add(label)
                     novel.add(values.index(value))
         for key in dict.fromkeys(keys if "by" in self._roles else ()):
@@ -195,9 +213,23 @@ class Checker:
         return sorted(novel)
 
 
+def _gate_of(scratch: Accumulator) -> Gate:
+    plan = scratch._ledger.plan
+    return None if plan.row_tests else plan.gate(scratch._ledger.state)
+
+
+def _admits(admit: Admit | None, values: Sequence[Any]) -> bool:
+    if admit is None:
+        return False
+    if admit.kind == "real" and len(values) > 1 and set(map(type, values)) == {float}:
+        array = np.array(values)
+        values = array.min(), array.max()
+    return None not in map(admit.converter(), set(values))
+
+
 def _columns(rows: Sequence[Any]) -> Columns:
-    columns: Any = tuple(zip(*rows, strict=True)) or ((), (), ())
-    return columns
+    y_true, y_pred, keys = columns_of(rows, 0, 1, 2)
+    return y_true, y_pred, keys
 
 
 def _at_row(error: InvalidRowError, row: int) -> InvalidRowError:

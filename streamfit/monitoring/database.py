@@ -20,14 +20,15 @@ VERSION = 1
 APPLICATION_ID = int.from_bytes(b"SFIT")
 _PATIENCE = 60  # seconds to wait for another writer
 _ROWS_IN_STATEMENT = 250
+_LOG_BYTES = 16 << 20
 _TABLES = """
     CREATE TABLE settings (name TEXT PRIMARY KEY, value BLOB NOT NULL);
     CREATE TABLE progress (
         pending, matched, expired, orphaned, early, duplicates, late, skipped,
         lag, newest, forgotten, examples);
     INSERT INTO progress VALUES (0, 0, 0, 0, 0, 0, 0, 0, NULL, NULL, NULL, 0);
-    CREATE TABLE events (id PRIMARY KEY, time, y_pred, key, weight, y_true) WITHOUT ROWID;
-    CREATE INDEX events_by_time ON events (time);
+    CREATE TABLE events (id UNIQUE, time, y_pred, key, weight, y_true, PRIMARY KEY (time, id))
+        WITHOUT ROWID;
     CREATE TABLE examples (y_pred, key, y_true);
     CREATE TABLE panes (pane INTEGER PRIMARY KEY, rows, fold_at, touched);
     CREATE TABLE states (pane INTEGER PRIMARY KEY, state BLOB NOT NULL);
@@ -108,7 +109,10 @@ class Database:
             self.path, _PATIENCE, isolation_level=None, check_same_thread=False, factory=Connection
         )
         connection.execute(f"PRAGMA synchronous = {'FULL' if self.sync else 'NORMAL'}")
-        connection.execute(f"PRAGMA journal_size_limit = {16 << 20}")
+        # Random ids touch the same pages again and again, so rarer checkpoints write far less.
+        connection.execute(f"PRAGMA wal_autocheckpoint = {_LOG_BYTES // 4096}")
+        connection.execute(f"PRAGMA journal_size_limit = {2 * _LOG_BYTES}")
+        connection.execute(f"PRAGMA cache_size = -{_LOG_BYTES // 1024}")
         self._connection = connection
         return connection
 

@@ -1,7 +1,9 @@
 """A call's arguments as rows that SQLite can hold, and those rows back into an accumulator."""
 
+import datetime
 import time
 from collections.abc import Mapping, Sequence
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -12,10 +14,10 @@ from streamfit.core.columns import ClassScores
 from streamfit.core.container import pack, unpack
 from streamfit.core.keys import as_keys, plain
 from streamfit.core.numbers import Fault, as_floats, bad_weights, numbers, weights
-from streamfit.core.times import Duration
+from streamfit.core.times import Duration, microseconds
 from streamfit.errors import InputTypeError, InvalidInputError, InvalidRowError
 from streamfit.states.keyed import UNNAMED
-from streamfit.statistics.event_time import bad_times, event_times
+from streamfit.statistics.event_time import admit_times, bad_times, event_times, from_seconds
 
 # As in the table `events`. Lists, dicts, dates and null keys are packed into bytes.
 Event = tuple[Any, ...]
@@ -33,6 +35,8 @@ def predictions(
     arguments: dict[str, Any], roles: Mapping[str, str], max_ahead: Duration | None
 ) -> tuple[list[Event], list[InvalidRowError]]:
     """Rows without y_true, and an error for each whose time or weight is invalid."""
+    if row := _plain_prediction(arguments, roles, max_ahead):
+        return [row], []
     block = _as_block(arguments, roles)
     if not block.rows:
         return [], []
@@ -50,7 +54,36 @@ def predictions(
     return list(rows), _errors(bad_times(block, max_ahead) if timed else None, bad_weights(block))
 
 
+def _plain_prediction(
+    arguments: dict[str, Any], roles: Mapping[str, str], max_ahead: Duration | None
+) -> Event | None:
+    """The usual single call, which needs no conversion and saves a tenth of a millisecond."""
+    id_, y_pred, moment, key, weight = arguments.values()
+    if not (
+        _is_plain(id_, "label")
+        and _is_plain(y_pred, roles["y_pred"])
+        and (_is_plain(key, "label") if "by" in roles else key is None)
+        and weight is None
+    ):
+        return None
+    key = NO_KEY if key is None else key
+    if moment is None:
+        return id_, wall_clock(), y_pred, key, 1.0
+    if admit_times(max_ahead).converter()(moment) is None:
+        return None
+    if isinstance(moment, datetime.datetime):
+        return id_, microseconds(moment), y_pred, key, 1.0
+    from_seconds(np.array([moment], np.float64), times := np.empty(1, np.int64))
+    return id_, times.item(), y_pred, key, 1.0
+
+
+def _is_plain(value: Any, role: str) -> bool:
+    return type(value) is float if role == "number" else type(value) in (int, str)
+
+
 def labels(ids: Any, y_true: Any, roles: Mapping[str, str]) -> list[tuple[Any, Any]]:
+    if _is_plain(ids, "label") and _is_plain(y_true, roles["y_true"]):
+        return [(ids, y_true)]
     block = _as_block({"id": ids, "y_true": np.nan if y_true is None else y_true}, roles)
     if not block.rows:
         return []
@@ -95,7 +128,10 @@ def _values(block: Block, argument: str, roles: Mapping[str, str]) -> list[Any]:
     if roles[argument] == "number" or block.batch.columns[argument, UNNAMED].width > 1:
         values = block.get(numbers, argument)
         return values.tolist() if values.ndim == 1 else list(map(pack, values))
-    return _stored([int(v) if type(v) is bool else v for v in as_keys(cells, argument).tolist()])
+    found = as_keys(cells, argument)
+    if isinstance(found.values, list):
+        return _stored([int(v) if type(v) is bool else v for v in found.tolist()])
+    return found.tolist()
 
 
 def _keys(block: Block) -> list[Any]:
@@ -124,6 +160,11 @@ def stored(value: Any) -> Any:
 
 def restored(value: Any) -> Any:
     return unpack(value) if type(value) is bytes else value
+
+
+def columns_of(rows: Sequence[Event], *places: int) -> list[list[Any]]:
+    """`zip(*rows)` makes an iterator for each row, which sets off the garbage collector."""
+    return [list(map(itemgetter(place), rows)) for place in places]
 
 
 def _column(values: Sequence[Any]) -> Sequence[Any]:

@@ -1,7 +1,8 @@
 """Joins predictions and labels by id, inside one transaction."""
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from streamfit.errors import InvalidRowError
@@ -15,6 +16,7 @@ from streamfit.monitoring.events import (
     Y_PRED,
     Y_TRUE,
     Event,
+    columns_of,
     restored,
     wall_clock,
 )
@@ -118,8 +120,7 @@ class Join:
     def add_predictions(self, rows: list[Event], errors: list[InvalidRowError]) -> None:
         progress, checker = self.progress, self.rules.checker
         places, rows = self._without(errors, range(len(rows)), rows)
-        _, _, y_pred, keys, _ = _transposed(rows, 5)
-        errors = checker.predictions(self.connection, y_pred, keys)
+        errors = checker.predictions(self.connection, *columns_of(rows, Y_PRED, KEY))
         places, rows = self._without(errors, places, rows)
         known, forgotten = self._known(rows), progress.forgotten
         new, joined, errors = [], [], []
@@ -140,7 +141,7 @@ class Join:
                     joined.append((*row, earlier[Y_TRUE]))
         self._without(errors, places, rows)
         if new or joined:
-            newest = max(row[TIME] for row in (*new, *joined))
+            newest = max(map(itemgetter(TIME), new + joined))
             progress.newest = _greater(progress.newest, newest)
             lag = max(wall_clock() - newest, 0)
             progress.lag = lag if progress.lag is None else min(lag, progress.lag)
@@ -185,9 +186,9 @@ class Join:
         progress.early += len(early)
         progress.orphaned += len(early)
         self.connection.insert(
-            "INSERT INTO events (id, y_true) VALUES {} "
-            "ON CONFLICT DO UPDATE SET y_true = excluded.y_true",
-            [(row[ID], row[Y_TRUE]) for row in joined],
+            "INSERT INTO events (id, time, y_true) VALUES {} "
+            "ON CONFLICT (time, id) DO UPDATE SET y_true = excluded.y_true",
+            list(map(itemgetter(ID, TIME, Y_TRUE), joined)),
         )
         progress.pending -= len(joined)
         self._match(joined)
@@ -197,10 +198,7 @@ class Join:
         return {row[ID]: row for row in found}
 
     def _check_pairs(self, rows: list[Event]) -> list[InvalidRowError]:
-        columns = _transposed(rows, 6)
-        return self.rules.checker.pairs(
-            self.connection, columns[Y_TRUE], columns[Y_PRED], columns[KEY]
-        )
+        return self.rules.checker.pairs(self.connection, *columns_of(rows, Y_TRUE, Y_PRED, KEY))
 
     def _without(
         self, errors: list[InvalidRowError], places: Sequence[int], rows: list[Any]
@@ -230,10 +228,6 @@ class Join:
 
 def _greater(time: int | None, other: int) -> int:
     return other if time is None else max(time, other)
-
-
-def _transposed(rows: Iterable[Event], width: int) -> Sequence[Sequence[Any]]:
-    return list(zip(*rows, strict=True)) or [()] * width
 
 
 def _reused(row: int, id_: Any, what: str) -> InvalidRowError:

@@ -68,7 +68,9 @@ class Monitor:
         )
         self._roles, self._panes = self._template.roles, PaneStore(self._template)
         fixed = {"accumulator": self._template.to_bytes()} if accumulator is not None else {}
-        if wait is not None or not exists:
+        if wait is None and not exists:
+            raise SettingError('a new Monitor needs wait=, the longest a label may take, as "7d"')
+        if wait is not None:
             fixed["wait"] = pack(str(_clock_time(wait, "wait")))
         if default_label is not None or accumulator is not None:
             fixed["default_label"] = pack(self._as_default(default_label))

@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from streamfit.core.accumulator import Accumulator
 from streamfit.core.metric_set import MetricSet
+from streamfit.metrics.classifier_base import OfClassifier
 
 T = TypeVar("T")
 
@@ -19,3 +20,9 @@ def parts(accumulator: Accumulator, kind: type[T], through_sets: bool = True) ->
         members = [inner] if (inner := getattr(accumulator, "inner", None)) is not None else []
     for member in members:
         yield from parts(member, kind, through_sets)
+
+
+def classifiers(accumulator: Accumulator) -> list[OfClassifier]:
+    """The metrics in it whose y_true is a class label."""
+    found = parts(accumulator, OfClassifier)  # type: ignore[type-abstract]
+    return [each for each in found if each.roles["y_true"] == "label"]

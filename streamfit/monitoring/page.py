@@ -8,7 +8,7 @@ from collections import defaultdict
 from typing import Any, NamedTuple
 
 import jinja2
-from matplotlib import dates
+import matplotlib.dates
 from matplotlib.figure import Figure
 
 from streamfit.monitoring.alerts import Alert
@@ -107,6 +107,7 @@ def _drawn(windows: list[Window], lines: list[Line], limits: list[float]) -> str
     for limit in limits:
         axes.axhline(limit, color="#c62828", linestyle="--", linewidth=1)
     first, end = edges[0]
+    dates: Any = matplotlib.dates
     axes.set_xlim(first - (end - first) / 2, edges[-1][1])
     axes.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=3, maxticks=7))
     axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))

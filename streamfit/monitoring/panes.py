@@ -4,6 +4,7 @@ So a late label rewrites no state until enough have come to repay that, and a re
 loads only its own panes.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ import numpy as np
 from streamfit.core.accumulator import Accumulator
 from streamfit.core.saving import from_bytes
 from streamfit.monitoring.database import Connection
-from streamfit.monitoring.events import TIME, Event, count
+from streamfit.monitoring.events import TIME, Event, columns_of, count
 from streamfit.monitoring.nesting import parts
 from streamfit.slicing.windows import TimeWindow
 from streamfit.states.panes import FOREVER
@@ -32,7 +33,7 @@ class Stored(NamedTuple):
         for (state,) in self.states:
             total.merge(from_bytes(state))
         if self.queue:
-            times, y_pred, keys, weights, y_true = zip(*self.queue, strict=True)
+            times, y_pred, keys, weights, y_true = columns_of(self.queue, *range(5))
             count(total, y_true, y_pred, keys, weights, times)
         return total
 
@@ -60,19 +61,27 @@ class PaneStore:
     def add(self, connection: Connection, events: list[Event], now: int, delay: int | None) -> int:
         """Count labelled rows, as of `now` or `delay` after their time. Returns the late ones."""
         newest, late = self.newest(connection, now), 0
-        panes = self.panes_of([event[TIME] for event in events])
-        order = np.argsort(panes, kind="stable")
-        for places in np.split(order, np.flatnonzero(np.diff(panes[order])) + 1):
-            pane, rows = int(panes[places[0]]), [events[i] for i in places.tolist()]
+        for pane, rows in self._by_pane(events).items():
             if newest is not None and pane <= newest - self.kept:
                 late += len(rows)
             else:
                 touched = now if delay is None else max(row[TIME] for row in rows) + delay
                 self._add_to_pane(connection, pane, rows, touched)
-        if (latest := self.newest(connection, now)) != newest and latest is not None:
+        if (latest := self.newest(connection, now)) is not None and connection.value(
+            "SELECT 1 FROM panes WHERE pane <= ?", latest - self.kept
+        ):
             for table in ("panes", "states", "queue"):
                 connection.execute(f"DELETE FROM {table} WHERE pane <= ?", [latest - self.kept])
         return late
+
+    def _by_pane(self, events: list[Event]) -> dict[int, list[Event]]:
+        panes = self.panes_of(*columns_of(events, TIME)).tolist()
+        if len(set(panes)) == 1:
+            return {panes[0]: events}
+        by_pane = defaultdict(list)
+        for pane, event in zip(panes, events, strict=True):
+            by_pane[pane].append(event)
+        return by_pane
 
     def _add_to_pane(self, connection: Connection, pane: int, rows: list[Event], now: int) -> None:
         known = connection.execute("SELECT rows, fold_at FROM panes WHERE pane = ?", [pane])

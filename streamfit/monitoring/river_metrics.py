@@ -9,11 +9,10 @@ from river import base, metrics
 from streamfit.core.accumulator import Accumulator
 from streamfit.errors import InputTypeError, SettingError
 from streamfit.metrics.classification import OfLabels
-from streamfit.metrics.classifier_base import OfClassifier
-from streamfit.monitoring.nesting import parts
+from streamfit.monitoring.nesting import classifiers
 
 
-class _Adapter(metrics.base.Metric):  # type: ignore[type-arg]
+class _Adapter(metrics.base.Metric):
     def __init__(self, accumulator: Accumulator) -> None:
         self.accumulator = accumulator
 
@@ -61,7 +60,7 @@ class RegressionMetric(_Adapter, metrics.base.RegressionMetric):
 class ClassificationMetric(_Adapter, metrics.base.MultiClassMetric):
     def __init__(self, accumulator: Accumulator) -> None:
         super().__init__(accumulator)
-        members = list(parts(accumulator, OfClassifier))
+        members = classifiers(accumulator)
         takes_labels = [isinstance(m, OfLabels) and m.threshold is None for m in members]
         self._requires_labels = all(takes_labels)
         positives = {member.pos_label for member in members}

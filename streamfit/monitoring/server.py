@@ -32,7 +32,7 @@ class Server(ThreadingHTTPServer):
         """On loopback, another name means that a web page has pointed its own domain here."""
         name, colon, port = host_header.rpartition(":")
         name = (name if colon and port.isdigit() else host_header).strip("[]").lower()
-        is_private = ipaddress.ip_address(self.server_address[0]).is_loopback
+        is_private = ipaddress.ip_address(str(self.server_address[0])).is_loopback
         return name in self.own_names or not is_private
 
 

@@ -1,0 +1,370 @@
+"""The join of predictions and labels, against plain recomputation."""
+
+import datetime
+import math
+import pickle
+import shutil
+import sqlite3
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn import metrics
+
+import streamfit as sf
+from streamfit.monitoring import panes, timeline
+
+HOUR, DAY = 3600, 86_400
+T0 = 1_700_006_400  # a midnight in 2023
+NAN = math.nan
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "monitor.db"
+
+
+def fraud(**options):
+    suite = sf.MetricSet([sf.Recall(threshold=0.5), sf.AUC()], **options)
+    return sf.TimeWindow(suite, "1d", keep="30d")
+
+
+def counts(monitor):
+    return {name: count for name, count in vars(monitor.status()).items() if count}
+
+
+@settings(max_examples=20)
+@given(seed=st.integers(0, 2**32), default=st.sampled_from([None, 0.0]), step=st.booleans())
+def test_any_order_with_retries_equals_recomputation(tmp_path_factory, seed, default, step):
+    rng, path = np.random.default_rng(seed), tmp_path_factory.mktemp("join") / "m.db"
+    window = sf.TimeWindow(sf.GroupBy(sf.MAE()), "4h", step="1h" if step else None)
+    writers = [
+        sf.Monitor(path, window, wait="5h", default_label=default, sync=False) for _ in range(2)
+    ]
+    n = 120
+    times = T0 + np.sort(rng.integers(0, 100, n)) * 1000
+    y, p, weight = rng.normal(size=n), rng.normal(size=n), rng.integers(1, 4, n)
+    keys = rng.choice(np.array(["north", "south", None]), n)
+    # Labels come a little early, in time, far too late or never.
+    delay = rng.choice([-1000, 0, 3000, 10 * DAY, np.inf], n)
+    log = [(times[i], "prediction", i) for i in range(n)]
+    log += [(times[i] + delay[i], "label", i) for i in range(n) if delay[i] < np.inf]
+    log = sorted([*log, (T0 + 5 * DAY, "tick", -1)])
+    retries = 0
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(panes, "_FEWEST_FOLDED", 3)
+        while log:
+            moment, kind, _ = log[0]
+            run = [each for each in log[: rng.integers(1, 4)] if each[:2] == (moment, kind)]
+            i = [each[2] for each in run] if len(run) > 1 else run[0][2]
+            del log[: len(run)]
+            repeats = rng.integers(1, 3)
+            retries += (repeats - 1) * len(run)
+            for writer in rng.choice(writers, repeats):
+                if kind == "tick":
+                    writer.log_prediction(i, 0.0, time=moment, by="north")
+                elif kind == "label":
+                    writer.log_label(i, y[i])
+                else:
+                    writer.log_prediction(
+                        i, p[i], time=times[i], by=keys[i], sample_weight=weight[i]
+                    )
+    in_time = delay < DAY
+    too_late = int(np.sum(delay == 10 * DAY))
+    assert vars(writers[0].status()) == {
+        **{"pending": 1, "matched": in_time.sum(), "expired": n - in_time.sum(), "late": 0},
+        **{"orphaned": too_late, "early": too_late, "duplicates": retries, "skipped": 0},
+    }
+    counted, y = in_time | (default is not None), np.where(in_time, y, 0)
+    history = sf.Monitor(path).snapshot().history()
+    assert sf.Monitor(path).snapshot().rows == counted.sum()
+    assert history
+    for start, results in history.items():
+        inside = counted & (times >= start.timestamp()) & (times < start.timestamp() + 4 * HOUR)
+        groups = {key: inside & (keys == key) for key in set(keys[inside])}
+        assert results == pytest.approx(
+            {
+                key: np.average(abs(y - p)[rows], weights=weight[rows])
+                for key, rows in groups.items()
+            }
+        )
+    for shown in writers[1].windows():
+        assert {s.group[0][1]: s.value for s in shown.samples} == pytest.approx(
+            history[shown.start]
+        )
+
+
+def test_large_batches_equal_scikit_learn(path, rng):
+    y, scores, ids = rng.integers(0, 2, 12_000), rng.random(12_000), rng.permutation(12_000)
+    monitor = sf.Monitor(path, fraud(), wait="1d")
+    monitor.log_label(pd.Series(ids[:5000]), pd.Series(y[:5000]).astype(bool))
+    monitor.log_prediction(pl.Series(ids), pl.Series(scores), time=T0)
+    for part in np.array_split(np.arange(5000, 12_000), 3):
+        monitor.log_label(ids[part].tolist(), y[part].astype(float))
+    expected = {
+        "recall": metrics.recall_score(y, scores >= 0.5),
+        "auc": metrics.roc_auc_score(y, scores),
+    }
+    assert monitor.snapshot().result() == pytest.approx(expected, rel=1e-12)
+    assert counts(monitor) == {"matched": 12_000}
+
+
+DATES = [datetime.date(2024, 1, day) for day in (1, 2, 1)]
+SHAPES = {
+    "text": (sf.F1(pos_label="spam"), ["spam", "ham", "spam"], ["spam", "spam", "ham"], None),
+    "signs": (sf.F1(labels=[-1, 1]), [-1, 1, 1], [1, 1, -1], None),
+    "classes": (sf.F1(average="macro"), [5, 7, 9], [5, 9, 9], None),
+    "matrix": (sf.CrossEntropy(), [0, 2, 1], [[0.5, 0.3, 0.2], [0.1, 0.1, 0.8], [0, 1, 0]], None),
+    "dicts": (sf.CrossEntropy(), list("abc"), [{"b": 0.4, "a": 0.6}, {"b": 1.0}, {"c": 1.0}], None),
+    "outputs": (sf.MAE(), [[1, 2], [3, 4], [5, 6]], [[1, 1], [1, 1], [2, 2]], None),
+    "zero counts": (sf.PoissonDeviance(), [0, 2, 0], [0.5, 1.0, 2.0], None),
+    "rolling": (sf.Rolling(sf.MAE(), 2), [1, 2, 3], [9, 1, 1], None),
+    "scaled": (sf.MASE(history=[1, 3, 5]), [1, 2, 3], [9, 1, 1], None),
+    "dates": (sf.GroupBy(sf.MAE()), [1, 2, 3], [9, 1, 1], DATES),
+    "flags": (sf.GroupBy(sf.MAE()), [1, 2, 3], [9, 1, 1], [None, True, False]),
+    "columns": (
+        sf.GroupBy(sf.MAE()),
+        [1, 2, 3],
+        [9, 1, 1],
+        {"a": ["x", None, "x"], "b": [1, 2, 1]},
+    ),
+}
+
+
+@pytest.mark.parametrize("labels_first", [False, True])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_every_shape_of_row_survives_the_file(path, shape, labels_first):
+    metric, y, p, by = SHAPES[shape]
+    monitor, ids = sf.Monitor(path, metric, wait="1h", sync=False), ["7", "07", 7]
+
+    def predict():
+        first = {k: v[0] for k, v in by.items()} if isinstance(by, dict) else by and by[0]
+        monitor.log_prediction(ids[0], p[0], by=first)
+        monitor.log_prediction(ids, p, by=by)
+
+    def label():
+        monitor.log_label(ids[0], y[0])
+        monitor.log_label(ids, y)
+
+    for step in (label, predict) if labels_first else (predict, label):
+        step()
+    expected = metric.fresh().update(y, p, **{"by": by} if by else {}).result()
+    assert sf.Monitor(path).snapshot().result() == pytest.approx(expected)
+    assert counts(monitor) == {"matched": 3, "duplicates": 2}
+
+
+def test_a_default_label_holds_every_row_back_until_its_wait_is_over(path):
+    monitor = sf.Monitor(path, fraud(), wait="2d", default_label=0)
+    monitor.log_prediction([1, 2, 3], [0.9, 0.2, 0.1], time=T0)
+    monitor.log_label([1, 2], 1)
+    assert monitor.snapshot().rows == 0
+    monitor.log_prediction(4, 0.5, time=T0 + 2 * DAY)
+    assert monitor.snapshot().result() == {"recall": 0.5, "auc": 1.0}
+    monitor.log_prediction(3, 0.1, time=T0)  # a retry, whose id has been forgotten
+    monitor.log_label(3, 1)
+    assert monitor.snapshot().rows == 3
+    assert counts(monitor) == dict(pending=1, matched=2, expired=1, late=1, orphaned=1, early=1)  # noqa: C408
+
+
+def test_the_wait_ends_with_no_further_call(path):
+    monitor = sf.Monitor(path, sf.MAE(), wait="200ms", default_label=0)
+    monitor.log_prediction("a", 3.0)
+    monitor.log_label("b", 1.0)
+    time.sleep(0.25)
+    assert monitor.snapshot().result() == 3
+    assert counts(monitor) == {"expired": 1, "orphaned": 1}
+
+
+def test_a_backlog_is_settled_in_pieces(path):
+    monitor, n = sf.Monitor(path, sf.MAE(), wait="1d", default_label=0), 45_000
+    monitor.log_prediction(range(n), np.arange(n), time=T0 + np.arange(n))
+    monitor.log_prediction(-1, 0.0, time=T0 + 9 * DAY)
+    assert monitor.snapshot().result() == (n - 1) / 2
+    assert counts(monitor) == {"expired": n, "pending": 1}
+
+
+def test_a_time_some_hours_ahead_expires_and_displaces_nothing(path):
+    monitor = sf.Monitor(path, sf.TimeWindow(sf.MAE(), "1h", keep="3h"), wait="1h")
+    monitor.log_prediction([1, 2], [1.0, 1.0])
+    monitor.log_prediction(3, 50.0, time=time.time() + 20 * HOUR)
+    monitor.log_label([1, 3], [0.0, 0.0])
+    monitor.log_label(2, 0.0)
+    assert counts(monitor) == {"matched": 3}
+    assert [(s.value, s.rows) for s in monitor.overview().current.samples] == [(1, 2)]
+
+
+def test_a_label_for_a_pane_that_is_no_longer_kept_is_late(path):
+    monitor = sf.Monitor(path, sf.TimeWindow(sf.MAE(), "1h", keep="2h"), wait="1d")
+    monitor.log_prediction([1, 2], [1.0, 2.0], time=[T0, T0 + 5 * HOUR])
+    monitor.log_label(2, 0.0)
+    monitor.log_label(1, 0.0)
+    assert (monitor.snapshot().rows, counts(monitor)) == (1, {"matched": 2, "late": 1})
+
+
+BAD_CALLS = {
+    "y_pred, row 1: the value is NaN": lambda m: m.log_prediction([8, 9], [0.5, NAN], by="a"),
+    "y_pred, row 0: the value is NaN": lambda m: m.log_prediction(8, NAN, by="a"),
+    "y_pred, row 0: inf is not finite": lambda m: m.log_prediction(8, math.inf, by="a"),
+    "is not a real number": lambda m: m.log_prediction(8, "high", by="a"),
+    "keep to one form": lambda m: m.log_prediction(8, [0.4, 0.6], by="a"),
+    "not within the years": lambda m: m.log_prediction(8, 0.5, time=time.time() * 1000, by="a"),
+    "max_ahead=1d": lambda m: m.log_prediction(8, 0.5, time=time.time() + 400 * DAY, by="a"),
+    "is not a weight": lambda m: m.log_prediction(8, 0.5, by="a", sample_weight=-1),
+    "by= is missing": lambda m: m.log_prediction([8, 9], [0.5, 0.5]),
+    "by, row 0": lambda m: m.log_prediction(8, 0.5, by=12),
+    "the same key columns": lambda m: m.log_prediction(8, 0.5, by={"region": "a"}),
+    "but id has 2": lambda m: m.log_prediction([8, 9], [0.5], by="a"),
+    "id, row 1: None is not": lambda m: m.log_prediction([8, None], [0.5, 0.5], by="a"),
+    "64-bit": lambda m: m.log_prediction(2**70, 0.5, by="a"),
+    "valid text": lambda m: m.log_prediction("\ud800", 0.5, by="a"),
+    "id, row 1: 1 was logged with another pre": lambda m: m.log_prediction([8, 1], [0, 0], by="a"),
+    "id, row 1: 8 was logged with another pre": lambda m: m.log_prediction([8, 8], [0, 1], by="a"),
+    "1 was logged with another label, 1": lambda m: m.log_label([2, 1], [0, 0]),
+    "y_true, row 0: 2 is a third label": lambda m: m.log_label(2, 2),
+    "y_true, row 1: 7 is a third label": lambda m: m.log_label([2, 99], [0, 7]),
+    "y_true, row 0: .*'yes'": lambda m: m.log_label(99, "yes"),
+    "0.5 is not a whole number": lambda m: m.log_label(2, 0.5),
+    "the label is NaN or null": lambda m: m.log_label(2, None),
+    "at most 1,000,000 rows": lambda m: m.log_label(range(1_000_001), 1),
+}
+
+
+@pytest.mark.parametrize("message", BAD_CALLS)
+def test_a_bad_call_is_refused_whole_and_blocks_nothing(path, message):
+    first = sf.Monitor(path, sf.GroupBy(fraud()), wait="1d", sync=False)
+    first.log_prediction([1, 2], [0.9, 0.1], by="a")
+    first.log_label(1, 1)
+    for monitor in (first, sf.Monitor(path)):
+        with pytest.raises(sf.StreamfitError, match=message):
+            BAD_CALLS[message](monitor)
+    assert counts(first) == {"pending": 1, "matched": 1}
+    first.log_label(2, 0)
+    assert first.snapshot().result() == {"a": {"recall": 1.0, "auc": 1.0}}
+
+
+def test_skipping_counts_what_it_leaves_out(path):
+    monitor = sf.Monitor(path, fraud(on_invalid="skip"), wait="1d")
+    times = [T0, T0, T0 * 1000, T0, T0, T0]
+    monitor.log_prediction([1, 2, 3, 4, 4, 5], [NAN, 0.9, 0.5, 0.1, 0.7, 0.3], time=times)
+    monitor.log_label([2, 4, 5, 2, 6], [1, 0, None, 0, None])
+    assert counts(monitor) == {"pending": 1, "matched": 2, "skipped": 6}
+    assert monitor.snapshot().result() == {"recall": 1.0, "auc": 1.0}
+
+
+def test_writers_agree_on_the_two_labels_across_panes(path):
+    window = sf.TimeWindow(sf.Recall(threshold=0.5, pos_label="fraud"), "1h")
+    one, other = (sf.Monitor(path, window, wait="1d") for _ in range(2))
+    one.log_prediction([1, 2], [0.1, 0.2], time=[T0, T0 + HOUR])
+    other.log_prediction(3, 0.9, time=T0)
+    with pytest.raises(sf.InvalidRowError):  # what a refused call brought binds nobody
+        other.log_label([1, 2], ["typo", "fine"])
+    one.log_label(1, "fine")
+    with pytest.raises(sf.InvalidRowError, match="'typo' is a third label"):
+        other.log_label(2, "typo")
+    other.log_label([2, 3], ["fine", "fraud"])
+    assert one.snapshot().rows == 3
+
+
+def test_a_stray_first_label_does_not_become_the_negative_one(path):
+    monitor = sf.Monitor(path, fraud(), wait="1d")
+    with pytest.raises(sf.InvalidRowError, match=r"-1 is a third label.*labels="):
+        monitor.log_label(1, -1)
+    assert counts(monitor) == {}
+
+
+def test_an_early_label_that_proves_invalid_does_not_block_its_prediction(path):
+    monitor = sf.Monitor(path, sf.AUC(), wait="1d")
+    monitor.log_label([1, 2], [7, 1])  # fine if eight scores a row were to follow
+    monitor.log_prediction([1, 2], [0.1, 0.9])
+    assert counts(monitor) == {"pending": 1, "matched": 1, "skipped": 1}
+    monitor.log_label(1, 0)
+    assert monitor.snapshot().result() == 1
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"wait": "2d"}, {"default_label": 0}, {"accumulator": sf.TimeWindow(sf.AUC(), "1d")}],
+    ids=lambda change: next(iter(change)),
+)
+def test_reopening_with_other_settings_is_an_error_and_no_reset(path, change):
+    with sf.Monitor(path, fraud(), wait="1d") as monitor:
+        monitor.log_prediction(1, 0.5)
+    with pytest.raises(sf.SettingError, match=f"was made with {next(iter(change))}="):
+        sf.Monitor(path, **{"accumulator": fraud(), "wait": "1d"} | change)
+    assert counts(sf.Monitor(path, fraud(), wait="24h")) == {"pending": 1}
+    assert counts(pickle.loads(pickle.dumps(monitor))) == {"pending": 1}
+
+
+@pytest.mark.parametrize(
+    ("message", "accumulator", "options"),
+    [
+        ("needs wait=", sf.MAE(), {"wait": None}),
+        ("months vary", sf.MAE(), {"wait": "1mo"}),
+        ("holds data", sf.MAE().update(1, 2), {}),
+        ("no history", sf.MASE(), {}),
+        ("one model", sf.Compare(sf.MAE()), {}),
+        ("takes an accumulator", "mae", {}),
+        ("holds no monitor", None, {}),
+        ("default_label='no' cannot", fraud(), {"default_label": "no"}),
+        ("default_label=nan cannot", sf.MAE(), {"default_label": NAN}),
+    ],
+)
+def test_bad_settings_make_no_file(path, message, accumulator, options):
+    with pytest.raises(sf.StreamfitError, match=message):
+        sf.Monitor(path, accumulator, **{"wait": "1d"} | options)
+    assert not path.exists()
+
+
+def test_other_files_are_refused_and_left_alone(tmp_path):
+    text, foreign, newer = (tmp_path / name for name in ("a.csv", "b.db", "c.db"))
+    text.write_text("y,p\n" * 100)
+    sf.Monitor(newer, sf.MAE(), wait="1d").close()
+    for file, statement in ((foreign, "CREATE TABLE t (a)"), (newer, "PRAGMA user_version = 2")):
+        database = sqlite3.connect(file)
+        database.execute(statement)
+        database.close()
+    for file, message in ((text, "not a monitor's"), (foreign, "another prog"), (newer, "upgrade")):
+        before = file.read_bytes()
+        with pytest.raises(sf.FormatError, match=message):
+            sf.Monitor(file, sf.MAE(), wait="1d")
+        assert file.read_bytes() == before
+    with pytest.raises(sf.StorageError, match="folder exists"):
+        sf.Monitor(tmp_path / "absent" / "m.db", sf.MAE(), wait="1d")
+
+
+def test_a_file_of_format_1_opens_and_goes_on(path):
+    """Never regenerate it. It has a folded pane, a queued row, an early label and both alerts."""
+    shutil.copy(Path(__file__).with_name("monitor_format_1.db"), path)
+    alerts = [sf.Alert("recall", below=0.7), sf.ChangeAlert("auc")]
+    monitor = sf.Monitor(path, sf.GroupBy(fraud()), wait="36500d")
+    assert monitor.overview().rules == alerts
+    monitor.log_prediction("early", 0.9, time=T0, by={"region": "south"})
+    monitor.log_label("pending", 0)
+    assert monitor.snapshot().result() == {
+        "north": {"recall": 0.5, "auc": 0.75},
+        "south": pytest.approx({"recall": 0.5, "auc": 0.5}),
+    }
+    assert counts(monitor) == {"matched": 11}
+
+
+def test_disk_use_and_the_work_of_a_scrape_level_off(path, rng, monkeypatch):
+    window = sf.TimeWindow(sf.MetricSet([sf.MAE(), sf.MedAE()]), "1d", keep="10d")
+    monitor, sizes = sf.Monitor(path, window, wait="3d", alerts=[sf.Alert("mae", above=9)]), []
+    for day in range(100):
+        ids = 10**6 + day * 1000 + np.arange(300)
+        monitor.log_prediction(ids, rng.random(300), time=T0 + day * DAY)
+        monitor.log_label(ids + 50, rng.random(300))  # some are orphans
+        monitor.close()
+        sizes.append(path.stat().st_size)
+    assert sizes[-1] <= 1.1 * sizes[25]
+    assert len(monitor.snapshot().history()) == len(monitor.windows()) == 10
+    read, samples = [], timeline.samples
+    monkeypatch.setattr(timeline, "samples", lambda acc: read.append(acc.rows) or samples(acc))
+    reader = sf.Monitor(path)
+    assert reader.overview() == reader.overview()
+    assert read == [250]
