@@ -20,7 +20,7 @@ import streamfit as sf
 
 HOUR, DAY = 3600, 86_400
 UTC = datetime.UTC
-UNSCALED = [cls for cls in TABLE if cls not in (sf.MASE, sf.RMSSE)]
+DECAYING = [cls for cls in TABLE if cls not in (sf.MASE, sf.RMSSE, sf.MaxError)]
 
 
 def for_each(classes):
@@ -71,7 +71,7 @@ def test_each_time_window_is_its_rows(cls, seed):
     assert window.to_frame()["rows"].to_list() == [mask.sum() for mask in inside.values()]
 
 
-@for_each(UNSCALED)
+@for_each(DECAYING)
 def test_decay_is_a_weight(cls, seed):
     case, rows, rng = trial(cls, seed)
     times = rng.uniform(60, 68, rows.count).round(3) * HOUR  # across a rescaling of the state
@@ -296,6 +296,7 @@ def test_windows_share_a_training_history(kind):
         (lambda: sf.Decayed(sf.MetricSet([sf.MASE()]), "1h"), "MASE"),
         (lambda: sf.Rolling(sf.MASE(scale="actuals"), 5), "actuals"),
         (lambda: sf.Rolling(sf.GroupBy(sf.Decayed(sf.MAE(), "1h")), 5), "another window"),
+        (lambda: sf.Decayed(sf.MaxError(), "1h"), "never decays"),
         (lambda: sf.Rolling(sf.MAE(), 0), "size"),
         (lambda: sf.TimeWindow(sf.MAE(), "1h", step="7m"), "whole steps"),
         (lambda: sf.TimeWindow(sf.MAE(), "1d", step="1s"), "whole steps"),
