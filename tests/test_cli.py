@@ -1,8 +1,10 @@
 """The command, mostly called in this process."""
 
 import csv
+import functools
 import gzip
 import io
+import itertools
 import json
 import os
 import re
@@ -216,6 +218,17 @@ def test_one_shard_holds_the_history(run):
         (f"a.csv {YP} --metrics mae:size=3", "no setting 'size'"),
         (f"a.csv {YP} --metrics f1:threshold=high", "must be a number"),
         (f"a.csv {YP} --true p --metrics mae", "--true once"),
+        (f"a.csv {YP} --metrics mae --pred p", "--pred p is given twice"),
+        (f"a.csv {YP} --metrics mae --pred y --baseline z", "one of the --pred: p, y"),
+        (f"a.csv {YP} --metrics mae --baseline p", "repeat --pred"),
+        (f"a.csv {YP} --metrics mae --unit y", "--unit needs --interval"),
+        (f"a.csv {YP} --metrics mae --interval 95", "--interval must be between 0 and 1"),
+        (f"a.csv {YP} --metrics mae --window 1h", "--window needs --time"),
+        (f"a.csv {YP} --metrics mae --time y", "--time needs --window or --half-life"),
+        (f"a.csv {YP} --metrics mae --keep 1d", "--keep needs --window"),
+        (f"a.csv {YP} --metrics mae --rolling 0", "--rolling must be from 1"),
+        (f"a.csv {YP} --metrics mae --rolling 5 --window 1h", "only one of"),
+        (f"a.csv {YP} --metrics mae --time y --window soon", "window must be a length"),
         (f"- {YP} --metrics medae --exact", "--exact needs a source that can be read again"),
     ],
 )
@@ -244,7 +257,8 @@ def test_help_version_and_list(run):
 
 
 def test_starting_imports_no_heavy_package():
-    code = "import sys, streamfit.cli; print({'polars', 'rich', 'numba'} & set(sys.modules))"
+    heavy = {"polars", "rich", "numba", "matplotlib", "jinja2"}
+    code = f"import sys, streamfit.cli; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
@@ -270,3 +284,187 @@ def test_progress_on_a_terminal_and_interruption(tmp_path):
         assert process.wait() == 130
     os.close(screen)
     assert saved.read_bytes() == b"before"
+
+
+@pytest.fixture
+def log(run):
+    """Four days of two models' predictions, whole as log.csv and in two shards."""
+    rng, size = np.random.default_rng(1), 400
+    y = rng.normal(size=size)
+    table = pl.DataFrame(
+        {
+            "at": np.datetime64("2024-03-01", "ms") + rng.integers(0, 4 * 86_400_000, size),
+            "g": rng.choice(["north", "south"], size),
+            "user": rng.integers(0, 90, size),
+            "y": y,
+            "p": y + rng.normal(size=size),
+            "q": y + rng.normal(size=size) / 2,
+            "twin": y + rng.normal(size=size),
+        }
+    )
+    for name, rows in {"log": table, "a": table[:150], "b": table[150:]}.items():
+        rows.write_csv(f"{name}.csv")
+    return table.with_columns(error=(pl.col("y") - pl.col("p")).abs())
+
+
+def csv_rows(result):
+    assert result.status == 0, result.err
+    return list(csv.DictReader(io.StringIO(result.out)))
+
+
+def test_windows_by_group_in_each_format(run, log):
+    line = f"evaluate log.csv {YP} --metrics mae --time at --window 1d --by g"
+    days = log.group_by(pl.col("at").dt.date(), "g").agg(pl.col("error").mean())
+    expected = {(str(day), key): error for day, key, error in days.rows()}
+    result = run(f"{line} --format json").json
+    assert {
+        (window["start"][:10], group["key"]["g"]): group["metrics"]["mae"]
+        for window in result["windows"]
+        for group in window["groups"]
+    } == pytest.approx(expected)
+    newest = log.filter(pl.col("at").dt.day() == 4)
+    assert result["metrics"]["mae"] == pytest.approx(newest["error"].mean())
+    assert result["covers"]["mae"]["rows"] == len(newest)
+    rows = csv_rows(run(f"{line} --format csv"))
+    assert {(r["start"][:10], r["g"]): float(r["mae"]) for r in rows} == pytest.approx(expected)
+    shown = re.findall(r"^(\S+) +\S+ +(north|south) +\d+ +(\S+)$", run(line).out, re.MULTILINE)
+    assert {(day, key): float(mae) for day, key, mae in shown} == pytest.approx(expected, rel=1e-5)
+
+
+def test_step_keep_and_max_ahead(run):
+    line = f"evaluate a.csv {YP} --metrics mae --time t --window 2h --step 1h --keep 3h"
+    data = "t,y,p\n0,0,1\n3600,0,2\n7200,0,4\n10800,0,8\n"
+    assert [row["mae"] for row in csv_rows(run(f"{line} --format csv", a=data))] == ["3.0", "6.0"]
+    late = run(line.replace("a.csv", "a.csv b.csv"), b="t,y,p\n5,0,9\n")
+    assert late.err == "streamfit: left out 1 row that came later than --keep allows\n"
+    assert "--max-ahead 1d past the clock" in run(line, a="t,y,p\n2999-01-01,0,1\n").err
+    assert run(f"{line} --max-ahead none --format json").json["metrics"] == {"mae": 1}
+
+
+def test_rolling_and_half_life(run, log):
+    line = f"evaluate log.csv {YP} --metrics mae"
+    assert run(f"{line} --rolling 7").out.startswith(
+        f"rows  7\nmae   {log['error'][-7:].mean():.6g}"
+    )
+    north = run(f"{line} --rolling 7 --by g --format json").json["groups"][0]["metrics"]
+    assert north["mae"] == pytest.approx(log.filter(g="north")["error"][-7:].mean())
+    weights = 2 ** ((log["at"] - log["at"].max()).dt.total_milliseconds() / 86_400_000)
+    decayed = run(f"{line} --time at --half-life 1d --by g --format json").json["metrics"]
+    assert decayed["mae"] == pytest.approx(np.average(log["error"], weights=weights))
+
+
+def test_models_side_by_side(run, log):
+    line = f"evaluate log.csv {YP} --pred q --metrics mae,r2"
+    result = run(f"{line} --format json").json
+    assert result["metrics"]["q"]["r2"] == pytest.approx(metrics.r2_score(log["y"], log["q"]))
+    assert result["best"] == {name: {"model": "q", "clear": True} for name in ("mae", "r2")}
+    gaps, gap = (log["y"] - log["q"]).abs() - log["error"], result["differences"]["q"]["mae"]
+    assert gap["value"] == pytest.approx(gaps.mean())
+    assert gap["high"] - gap["low"] == pytest.approx(2 * 1.96 * gaps.std() / 20, rel=0.25)
+    assert re.search(r"mae +[\d.]+ +\* [\d.]+ +-[\d.]+ +\[-.*\] +<0.001", run(line).out)
+    p, q = csv_rows(run(f"{line} --baseline q --format csv"))
+    assert (float(p["mae_difference"]), q["mae_best"]) == (pytest.approx(-gaps.mean()), "clear")
+
+
+def test_a_lead_within_noise_is_not_called_clear(run, log):
+    table = run(f"evaluate log.csv {YP} --pred twin --metrics mae").out
+    assert "~ ahead, but that may be noise" in table
+    assert "*" not in table
+    tie = run(f"evaluate a.csv {YP} --pred q --metrics mae --format json", a="y,p,q\n1,2,0\n")
+    assert "best" not in tie.json
+
+
+def test_a_clear_best_must_beat_the_runner_up_too(run, log):
+    line = f"evaluate log.csv {YP} --pred twin --pred user --baseline user --metrics mae"
+    assert not run(f"{line} --format json").json["best"]["mae"]["clear"]
+
+
+def test_the_interval_of_a_proportion_is_wilsons(run):
+    line = f"evaluate a.csv {YP} --metrics accuracy --interval 0.95"
+    assert "0.9 [0.59585, 0.982124]" in run(line, a="y,p\n1,0\n" + "1,1\n" * 9).out
+    [row] = csv_rows(run(f"{line} --format csv"))
+    assert float(row["accuracy_ci_low"]) == pytest.approx(0.59585, abs=1e-5)
+
+
+def test_a_unit_keeps_repeated_rows_from_narrowing_the_interval(run, log):
+    pl.concat([log] * 16).write_csv("repeated.csv")
+    line = f"evaluate repeated.csv {YP} --metrics mae --interval 0.9 --format json"
+    by_row, by_user = (run(line + unit).json["intervals"]["mae"] for unit in ("", " --unit user"))
+    assert by_user["standard_error"] > 3 * by_row["standard_error"]
+
+
+@pytest.mark.parametrize("by", ["", "--by g"])
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--pred q --unit user --time at --window 2d --step 1d",
+        "--interval 0.95 --unit user --time at --half-life 1d",
+        "--rolling 300",
+    ],
+)
+def test_shards_print_as_one_run(run, log, flags, by):
+    line = f"{YP} --metrics mae,medae {flags} {by}"
+    for shard in "ab":
+        assert run(f"evaluate {shard}.csv {line} --save {shard}.sfit").status == 0
+    assert run("merge a.sfit b.sfit").out == run(f"evaluate log.csv {line}").out != ""
+
+
+WRAPPERS = {
+    "by": sf.GroupBy,
+    "time": lambda metric: sf.TimeWindow(metric, "1h"),
+    "models": sf.Compare,
+    "intervals": sf.Intervals,
+    "set": lambda metric: sf.MetricSet({"m": metric}),
+}
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(WRAPPERS))[::7], ids="-".join)
+def test_any_nesting_prints(run, order):
+    empty = functools.reduce(lambda inner, name: WRAPPERS[name](inner), order, sf.MAE())
+    empty.save("empty.sfit")
+    models = {"p": [1, 2, 4, 8], "q": [0, 0, 1, 1]}
+    empty.update([0] * 4, models, by=["a", "b"] * 2, time=[0, 0, 3600, 3600]).save("a.sfit")
+    rows = csv_rows(run("merge a.sfit --format csv"))
+    assert [float(row["m"]) for row in rows if row["model"] == "p"] == models["p"]
+    result = run("merge a.sfit --format json").json
+    assert result["metrics"] == {"p": {"m": 6}, "q": {"m": 1}}
+    assert result["windows"][0]["differences"]["q"]["m"]["value"] == -1.5
+    assert re.search(r"02:00 +\(all\) +m +2 +6 +~ 1 +-5", run("merge a.sfit").out)
+    for form in ("table", "json", "csv"):
+        assert run(f"merge empty.sfit --format {form}").status == 0
+
+
+def test_a_set_of_unlike_wrappers_prints(run):
+    members = {
+        "all": sf.MAE(multioutput="raw_values"),
+        "last": sf.Rolling(sf.MAE(), 1),
+        "each": sf.GroupBy(sf.MAE()),
+    }
+    sf.MetricSet(members).update([[0, 0]] * 2, [[1, 3], [3, 5]], by=["a", "b"]).save("a.sfit")
+    result = run("merge a.sfit --format json").json
+    assert result["metrics"] == {"all": [2, 4], "last": 4, "each": 3}
+    assert [group["metrics"] for group in result["groups"]] == [{"each": 2}, {"each": 4}]
+    assert "last covers the last 1 row" in run("merge a.sfit").out
+
+
+@pytest.mark.parametrize("more", ["", "--pred q --by y"])
+def test_every_curve_prints(run, more):
+    line = f"evaluate a.csv {YP} {more} --metrics precision_recall_curve,calibration_curve"
+    assert "2 points" in run(line, a="y,p,q\n1,0.95,0.5\n0,0.15,0.5\n").out
+    assert '"recall": [1.0, 1.0, 0.0]' in run(f"{line} --format json").out
+    assert "prob_true" in json.loads(csv_rows(run(f"{line} --format csv"))[0]["calibration_curve"])
+
+
+def test_report(run, log):
+    run(f"evaluate log.csv {YP} --metrics mae --by g --save all.sfit")
+    assert run("report all.sfit -o out.html --title March") == (0, "", "")
+    page = Path("out.html").read_text("utf-8")
+    assert "<h1>March</h1>" in page
+    assert f"{log['error'].mean():.4g}" in page
+    for flags, message in [
+        ("-o all.sfit", "name a file like report.html"),
+        ("--metric f1", "no metric is named 'f1'; there are mae"),
+        ("--interval 0.9", "keeps no intervals"),
+    ]:
+        refused = run(f"report all.sfit {flags}")
+        assert (refused.status, message in refused.err) == (2, True)

@@ -37,7 +37,7 @@ class Results(NamedTuple):
     def as_data(self) -> dict[str, Any]:
         places = by_place(self.entries)
         overall = places.pop(EVERYWHERE, [])
-        data = {"rows": self.rows, "skipped": self.skipped} | _sections(overall)
+        data: dict[str, Any] = {"rows": self.rows, "skipped": self.skipped, **_sections(overall)}
         if any(entry.interval for entry in overall):
             data["level"] = self.layout.level
         if overall and overall[0].leaf.baseline is not None:
@@ -96,7 +96,7 @@ def _nested(found: Sequence[Entry], part_of: Callable[[Entry], Any]) -> dict[str
     for entry in found:
         if (part := part_of(entry)) is None:
             continue
-        *path, last = *_model(entry), *entry.path
+        *path, last = _model(entry) + entry.path
         holder: Any = root
         for depth, key in enumerate(path, 1):
             is_list = depth == len(path) and isinstance(last, Output)

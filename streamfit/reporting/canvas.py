@@ -53,10 +53,10 @@ class Canvas:
     def ticks(self, axis: Any, labels: Sequence[str], **style: Any) -> None:
         axis.set_ticks(range(len(labels)), labels, **self.literal, **style)
 
-    def name(self, artist: Any, text: str) -> None:
-        """Put it in the legend, unless there is nothing to call it."""
+    def name(self, drawn: Sequence[Any], text: str) -> None:
+        """Put a line in the legend, unless there is nothing to call it."""
         if text:
-            self._legend.append((artist, printable(text)))
+            self._legend.append((drawn[0], printable(text)))
 
     def note(self, text: str) -> None:
         """For under the plot: what it leaves out, and what its marks mean."""
@@ -69,22 +69,28 @@ class Canvas:
         where = {"transform": self.axes.transAxes, "ha": "center", "va": "center"}
         self.axes.text(0.5, 0.5, textwrap.fill(printable(text), 40), **where, **self.literal)
 
-    def finish(self) -> None:
+    def finish(self, legend_above: bool) -> None:
+        """`legend_above` makes room for it, where the data may leave none."""
         if self._legend:
             # A label that starts with an underscore would be dropped, so they are set afterwards.
             artists = [artist for artist, _ in self._legend]
             style = {"fontsize": "small", "framealpha": 0.85, "edgecolor": "none"}
-            legend = self.axes.legend(artists, ["-"] * len(artists), loc="best", **style)
+            place: dict[str, Any] = {"loc": "best"}
+            if legend_above:
+                columns = 3 if max(len(label) for _, label in self._legend) <= 12 else 2
+                place, (bottom, top) = {"loc": "upper left", "ncols": columns}, self.axes.get_ylim()
+                self.axes.set_ylim(top=top + (top - bottom) * 0.1 * -(-len(artists) // columns))
+            legend = self.axes.legend(artists, ["-"] * len(artists), **place, **style)
             for text, (_, label) in zip(legend.get_texts(), self._legend, strict=True):
                 text.set(text=label, **self.literal)
         if self._notes:
             self.axes.annotate(
                 textwrap.fill(printable(" ".join(self._notes)), 62),
-                (0.5, 0),
+                (1, 0),
                 (0, -6),
-                xycoords=self.axes.xaxis.label,
+                xycoords=(self.axes, self.axes.xaxis.label),
                 textcoords="offset points",
-                ha="center",
+                ha="right",
                 va="top",
                 color="#566170",
                 fontsize="small",

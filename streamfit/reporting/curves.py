@@ -61,7 +61,7 @@ def _unit_square(canvas: Canvas, title: str, x: str, y: str) -> None:
 def roc_curve(canvas: Canvas, lines: list[Line]) -> None:
     _unit_square(canvas, "ROC curve", "false-positive rate", "true-positive rate")
     for curve, name, colour in _scored_curves(canvas, lines, ROCCurve, AUC, "AUC"):
-        canvas.name(*canvas.axes.plot(curve.fpr, curve.tpr, color=colour), name)
+        canvas.name(canvas.axes.plot(curve.fpr, curve.tpr, color=colour), name)
     canvas.axes.plot([0, 1], [0, 1], **_GUIDE)
 
 
@@ -70,7 +70,7 @@ def precision_recall_curve(canvas: Canvas, lines: list[Line]) -> None:
     scored = _scored_curves(canvas, lines, PrecisionRecallCurve, AveragePrecision, "AP")
     for curve, name, colour in scored:
         drawn = canvas.axes.step(curve.recall, curve.precision, where="post", color=colour)
-        canvas.name(*drawn, name)
+        canvas.name(drawn, name)
 
 
 def calibration_curve(canvas: Canvas, lines: list[Line]) -> None:
@@ -78,10 +78,13 @@ def calibration_curve(canvas: Canvas, lines: list[Line]) -> None:
     for line in lines:
         curve = read_as(CalibrationCurve, line.leaf)
         points = curve.prob_pred, curve.prob_true
-        canvas.name(*canvas.axes.plot(*points, color=line.colour, linewidth=1.2), line.name)
+        canvas.name(canvas.axes.plot(*points, color=line.colour, linewidth=1.2), line.name)
         areas = 4 + 70 * curve.weights / curve.weights.max(initial=0)
         canvas.axes.scatter(*points, areas, color=line.colour, linewidths=0, zorder=3)
     canvas.axes.plot([0, 1], [0, 1], **_GUIDE)
+    leaf = lines[0].leaf
+    if leaf.reading.state_of(next(iter(leaf.metric.statistics()))).states["classes"].width > 2:
+        canvas.note("Of each row's likeliest class.")
     canvas.note("Larger dots hold more rows. Dashed: perfect calibration.")
 
 
@@ -99,7 +102,7 @@ def error_distribution(canvas: Canvas, lines: list[Line]) -> None:
         values, shares = points.values[order], np.cumsum(points.weights[order])
         shares /= shares[-1]
         steps = np.append(0, values), np.append(0, shares)
-        canvas.name(*canvas.axes.step(*steps, where="post", color=line.colour), line.name)
+        canvas.name(canvas.axes.step(*steps, where="post", color=line.colour), line.name)
         reach = max(reach, values[np.searchsorted(shares, 0.99)])
         largest = max(largest, errors.high.max())
     if 0 < 2 * reach < largest:  # an outlier would squeeze all the rest against the axis

@@ -45,6 +45,11 @@ class Entry:
         return ".".join(map(str, self.path))
 
     @property
+    def is_part(self) -> bool:
+        """Whether it is one label's or one output's."""
+        return len(self.path) > len(self.leaf.names)
+
+    @property
     def ends(self) -> tuple[float, float] | None:
         """Those of its interval, if it has a sound one."""
         found = self.interval

@@ -48,6 +48,10 @@ class Leaf:
     def name(self) -> str:
         return ".".join(self.names)
 
+    @property
+    def place_count(self) -> int:
+        return sum(map(bool, self.places))
+
     def only(self, slots: list[int]) -> "Leaf":
         slot_map = np.full(self.reading.size, -1)
         slot_map[slots] = np.arange(len(slots))
@@ -56,26 +60,27 @@ class Leaf:
 
 
 class Tree:
-    """An accumulator at one moment."""
+    """An accumulator at one moment. `pooled` totals are of all windows, not of the newest."""
 
-    def __init__(self, accumulator: Accumulator) -> None:
+    def __init__(self, accumulator: Accumulator, pooled: bool = False) -> None:
+        self._pooled = pooled
         self._root = Leaf(accumulator, accumulator._reading(), [EVERYWHERE])
         self.leaves = functools.cache(self._leaves)
 
     def _leaves(self, by_group: bool = False, over_time: bool = False) -> list[Leaf]:
         """Every metric that can be split in these ways, with a slot for each part."""
-        found = _walk(self._root, by_group, over_time)
+        found = _walk(self._root, by_group, over_time, self._pooled)
         return [each for each in found if each.grouped >= by_group and each.timed >= over_time]
 
 
-def _walk(at: Leaf, by_group: bool, over_time: bool) -> Iterator[Leaf]:
+def _walk(at: Leaf, by_group: bool, over_time: bool, pooled: bool) -> Iterator[Leaf]:
     match node := at.metric:
         case MetricSet():
             below = [_member(at, *member) for member in node.settings()["metrics"].items()]
         case GroupBy():
             below = [_groups(at, node, by_group)]
         case TimeWindow():
-            below = [_windows(at, node, over_time)]
+            below = [_windows(at, node, over_time, pooled)]
         case Rolling() | Decayed():
             covers = (
                 f"the last {counted(node.size, 'row')}" + " of each group" * at.grouped
@@ -102,7 +107,7 @@ def _walk(at: Leaf, by_group: bool, over_time: bool) -> Iterator[Leaf]:
             yield replace(at, names=at.names or (node.name,))
             return
     for each in below:
-        yield from _walk(each, by_group, over_time)
+        yield from _walk(each, by_group, over_time, pooled)
 
 
 def _member(at: Leaf, name: str, member: Accumulator) -> Leaf:
@@ -127,9 +132,13 @@ def _groups(at: Leaf, node: GroupBy, apart: bool) -> Leaf:
     return replace(at, reading=groups.inner, places=places)
 
 
-def _windows(at: Leaf, node: TimeWindow, apart: bool) -> Leaf:
+def _windows(at: Leaf, node: TimeWindow, apart: bool, pooled: bool) -> Leaf:
     late = int(at.reading.state_of(node._panes).late)
     at = replace(at, metric=node.inner, timed=True, late=late)
+    if not apart and pooled:
+        panes, covers = at.reading[node._panes], f"the last {node.keep}" if node.keep else ""
+        kept = panes.inner.merged([np.where(panes.alive, panes.outer, -1)], at.reading.size)
+        return replace(at, reading=kept.within(at.reading), covers=covers)
     if not apart:
         covers = f"the newest {node.window} window"
         return replace(at, reading=node.current(at.reading), covers=covers)

@@ -11,10 +11,11 @@ from typing import NamedTuple
 from streamfit.core.accumulator import Accumulator
 from streamfit.core.container import write_atomically
 from streamfit.core.extras import need
-from streamfit.reporting.entries import USUAL_LEVEL, Entry
+from streamfit.reporting.entries import USUAL_LEVEL, Entry, entries
 from streamfit.reporting.grids import Grid, Layout
+from streamfit.reporting.leaves import Tree
 from streamfit.reporting.plots import OF_VALUES, SIZE, Plots
-from streamfit.reporting.slices import at_best, ranks_groups, worst_groups
+from streamfit.reporting.slices import is_surely_worse, ranks_groups, worst_groups
 from streamfit.reporting.text import (
     certain_span,
     counted,
@@ -26,7 +27,7 @@ from streamfit.reporting.text import (
 )
 
 DIGITS = 4
-MOST_METRICS, MOST_MODELS, MOST_ROWS = 4, 4, 10
+MOST_METRICS, MOST_ROWS = 2, 10
 MOST_LISTED = 2000
 
 
@@ -63,7 +64,7 @@ def report(
     """
     jinja2 = need("jinja2", "report")
     need("matplotlib", "report")
-    plots = Plots(accumulator, level)
+    plots = Plots(accumulator, level, pooled=True)
     plots.check_metric(metric)
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("streamfit.reporting", "."),
@@ -73,19 +74,31 @@ def report(
     templates.filters["printable"] = printable
     layout = Layout(level, DIGITS)
     numbers = [each for each in plots.totals if isinstance(each.value, float)]
-    headline = [each for each in numbers if each.path == each.leaf.names]
+    headline = _headline(numbers)
     compared = any(each.leaf.model is not None for each in numbers)
+    newest = entries([each for each in Tree(accumulator).leaves() if each.timed], level)
+    further = {
+        f"The newest window, of {counted(newest[0].rows if newest else 0, 'row')}": _headline(
+            newest
+        ),
+        "By label or output": [each for each in numbers if each.is_part],
+    }
     page = templates.get_template("report.html").render(
         title=title,
+        interval=percent(level) if any(each.ends for each in headline) else None,
         facts=list(_facts(accumulator, plots)),
         cards=[] if compared else [_card(each, level) for each in headline],
         models=_table("", layout, headline) if compared and headline else None,
-        parts=_parts(layout, [each for each in numbers if each.path != each.leaf.names]),
+        tables=[_table(name, layout, found) for name, found in further.items() if found],
         images=list(_images(plots, metric)) if accumulator.rows else [],
         slices=list(_worst_slices(plots, metric)),
         recipe=accumulator.spelled(),
     )
     write_atomically(path, page.encode())
+
+
+def _headline(found: list[Entry]) -> list[Entry]:
+    return [each for each in found if isinstance(each.value, float) and not each.is_part]
 
 
 def _facts(accumulator: Accumulator, plots: Plots) -> Iterator[str]:
@@ -94,17 +107,22 @@ def _facts(accumulator: Accumulator, plots: Plots) -> Iterator[str]:
         yield f"{counted(accumulator.skipped, 'invalid row')} left out"
     if late := max((each.leaf.late for each in plots.totals), default=0):
         yield f"{counted(late, 'late row')} left out"
-    for leaf in plots.tree.leaves(True)[:1]:
-        yield counted(sum(map(bool, leaf.places)), "group")
+    for noun, leaves in (
+        ("group", plots.tree.leaves(True)),
+        ("window", plots.tree.leaves(False, True)),
+    ):
+        yield from (counted(leaf.place_count, noun) for leaf in leaves[:1] if leaf.places)
 
 
 def _card(entry: Entry, level: float) -> Card:
     details = []
     if entry.ends:
-        details.append(f"{percent(level)} interval {span(*entry.ends, DIGITS)}")
+        details.append(f"{percent(level)}: {span(*entry.ends, DIGITS)}")
     if entry.bounds and math.isfinite(entry.value):
         low, high = entry.bounds
-        details.append("exact" if low == high else f"surely in {certain_span(low, high, 6)}")
+        details.append(
+            "sketch is exact" if low == high else f"surely in {certain_span(low, high, 6)}"
+        )
     if entry.leaf.covers:
         details.append(f"{entry.leaf.covers}: {counted(entry.rows, 'row')}")
     value = "undefined" if math.isnan(entry.value) else number(entry.value, DIGITS)
@@ -112,31 +130,28 @@ def _card(entry: Entry, level: float) -> Card:
 
 
 def _table(title: str, layout: Layout, found: list[Entry]) -> Table:
-    return Table(title, layout.grid(found), list(layout.legend(found))[:MOST_ROWS])
-
-
-def _parts(layout: Layout, found: list[Entry]) -> Table | None:
-    if not found:
-        return None
-    title, grid, notes = _table("By label or output", layout, found)
+    grid, notes = layout.grid(found), list(layout.legend(found))
+    if len(notes) > MOST_ROWS:
+        notes[MOST_ROWS:] = [f"and {counted(len(notes) - MOST_ROWS, 'more note')}"]
     if len(grid.rows) > MOST_LISTED:
-        notes = [f"the first {MOST_LISTED:,} of {len(grid.rows):,} rows", *notes]
+        notes.insert(0, f"the first {MOST_LISTED:,} of {len(grid.rows):,} rows")
+    elif len(grid.rows) > MOST_ROWS:
+        notes.insert(0, f"the table has {len(grid.rows):,} rows")
     return Table(title, grid._replace(rows=grid.rows[:MOST_LISTED]), notes)
 
 
-def _charted(plots: Plots, kind: str, metric: str | None) -> list[str]:
-    """The names of the metrics whose values get this plot. Those by label only if asked for."""
-    found = plots.sources(kind, metric)
-    whole = [each for each in found if metric or each.path == each.leaf.names]
-    return list(dict.fromkeys(each.name for each in whole))[:MOST_METRICS]
+def _first_names(found: list[Entry], metric: str | None) -> list[str]:
+    """The metrics to go into. One by label is taken only if it was asked for."""
+    names = dict.fromkeys(each.name for each in found if metric or not each.is_part)
+    return list(names)[:MOST_METRICS]
 
 
 def _images(plots: Plots, metric: str | None) -> Iterator[Image]:
     for kind in sorted(plots.kinds(), key=OF_VALUES.__contains__):
-        models = list(dict.fromkeys(each.leaf.model for each in plots.sources(kind)))
-        asked = metric if plots.sources(kind, metric) else None
-        for name in _charted(plots, kind, metric) if kind in OF_VALUES else [asked]:
-            for model in models[:MOST_MODELS] if kind == "confusion_matrix" else [None]:
+        models = dict.fromkeys(each.leaf.model for each in plots.sources(kind))
+        able = plots.sources(kind, metric)
+        for name in _first_names(able, metric) if kind in OF_VALUES else [metric if able else None]:
+            for model in models if kind == "confusion_matrix" else [None]:
                 yield _image(plots, *plots.choose(kind, name, model))
 
 
@@ -156,23 +171,29 @@ def _image(plots: Plots, kind: str, totals: list[Entry]) -> Image:
 
 def _worst_slices(plots: Plots, metric: str | None) -> Iterator[Table]:
     scores = [each for each in plots.sources("by_group", metric) if ranks_groups(each)]
-    scores.sort(key=lambda each: each.path != each.leaf.names)
-    for total in [each for each in scores if each.name == scores[0].name][:MOST_MODELS]:
+    names = _first_names(scores, metric)
+    for total in (each for name in names for each in scores if each.name == name):
         [leaf] = plots.split([total], by_group=True, over_time=False)
-        worst, explanation = worst_groups(leaf, total.name, plots.level)
+        worst, explanation = worst_groups(leaf, total, plots.level)
         if not worst:
             continue
-        keys = ", ".join(name for name, _ in worst[0].place.group)
-        header, rows = [keys, "rows", total.name], []
-        for entry in worst[:MOST_ROWS]:
-            cells = [group_text(entry.place.group), f"{entry.rows:,}", number(entry.value, DIGITS)]
-            verdict = "worse" if at_best(entry) < total.merit else "within noise"
-            verdict = verdict if entry.merit < total.merit else "no worse"
-            rows.append(cells + ([span(*entry.ends, DIGITS), verdict] if entry.ends else ["", ""]))
+        header = [", ".join(name for name, _ in worst[0].place.group), "rows", total.name]
         header += ["interval", "against all"] * any(each.ends for each in worst)
-        rows.append(["(all)", f"{total.rows:,}", number(total.value, DIGITS), "", ""])
+        rows = [_slice(each, total)[: len(header)] for each in (*worst[:MOST_ROWS], total)]
         title = total.name + ("" if leaf.model is None else f" of {leaf.model}")
-        grid = Grid(header, [row[: len(header)] for row in rows], 1)
-        shown = f"{len(rows) - 1} of {counted(sum(map(bool, leaf.places)), 'group')}."
+        shown = f"{len(rows) - 1} of {counted(leaf.place_count, 'group')}."
         covers = f" This covers {leaf.covers}." * bool(leaf.covers)
-        yield Table(title, grid, [f"{shown} {explanation}{covers}"])
+        yield Table(title, Grid(header, rows, 1), [f"{shown} {explanation}{covers}"])
+
+
+def _slice(entry: Entry, total: Entry) -> list[str]:
+    key = "(all)" if entry is total else group_text(entry.place.group)
+    cells = [key, f"{entry.rows:,}", number(entry.value, DIGITS)]
+    if entry is total or not entry.ends:
+        return [*cells, "", ""]
+    doubtful = "within noise" if entry.merit < total.merit else "no worse"
+    return [
+        *cells,
+        span(*entry.ends, DIGITS),
+        "worse" if is_surely_worse(entry, total) else doubtful,
+    ]

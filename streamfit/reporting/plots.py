@@ -40,11 +40,11 @@ OF_VALUES = ("over_time", "by_model", "by_group")
 class Plots:
     """The plots of an accumulator at one moment."""
 
-    def __init__(self, accumulator: Accumulator, level: float) -> None:
+    def __init__(self, accumulator: Accumulator, level: float, pooled: bool = False) -> None:
         if not isinstance(accumulator, Accumulator):
             raise InputTypeError(f"expected an accumulator, not {accumulator!r:.80}")
         check_level(level)
-        self.tree, self.level = Tree(accumulator), level
+        self.tree, self.level = Tree(accumulator, pooled), level
         self.totals = entries(self.tree.leaves(), level)
 
     def sources(self, kind: str, metric: str | None = None) -> list[Entry]:
@@ -116,12 +116,11 @@ class Plots:
             matrix.confusion_matrix(canvas, totals[0].leaf)
         else:
             overall, groups = (self.split(totals, apart, False) for apart in (False, True))
-            by_class = len(totals[0].path) > len(totals[0].leaf.names)
-            lines = lines_of(canvas, overall, [] if by_class else groups)
+            lines = lines_of(canvas, overall, [] if totals[0].is_part else groups)
             getattr(curves, kind)(canvas, lines)
         if kind != "over_time" and totals[0].leaf.covers:
             canvas.note(f"This covers {totals[0].leaf.covers}.")
-        canvas.finish()
+        canvas.finish(legend_above=kind in OF_VALUES)
 
 
 def plot(

@@ -24,23 +24,29 @@ def ranks_groups(entry: Entry) -> bool:
     return method_of(metric).way is not Way.TOTAL and metric.kind != "max_error"  # type: ignore[arg-type]
 
 
-def at_best(entry: Entry) -> float:
-    """The highest merit that its interval allows."""
-    low, high = entry.ends or (entry.value, entry.value)
-    return high if entry.leaf.metric.bigger_is_better else -low
+def is_surely_worse(group: Entry, total: Entry) -> bool:
+    if group.ends is None:
+        return False
+    low, high = group.ends
+    return high < total.value if group.leaf.metric.bigger_is_better else low > total.value
 
 
-def worst_groups(leaf: Leaf, name: str, level: float) -> Ranking:
-    """By the kindest end of intervals that hold for all groups at once, if there are intervals."""
-    count = sum(map(bool, leaf.places))
-    found = [each for each in entries([leaf], 1 - (1 - level) / max(count, 1)) if each.name == name]
+def level_for_all(level: float, groups: int) -> float:
+    """Bonferroni's: the worst of many groups would lie outside an ordinary interval by chance."""
+    return 1 - (1 - level) / max(groups, 1)
+
+
+def worst_groups(leaf: Leaf, total: Entry, level: float) -> Ranking:
+    """Those that are worse than the total by more than noise, and then the rest, each by value."""
+    count = leaf.place_count
+    found = (e for e in entries([leaf], level_for_all(level, count)) if e.path == total.path)
     defined = [each for each in found if not math.isnan(each.value)]
     ranked = [each for each in defined if each.rows >= ENOUGH_ROWS] or defined
-    ranked.sort(key=lambda each: (at_best(each), each.merit, group_text(each.place.group)))
+    ranked.sort(key=lambda e: (not is_surely_worse(e, total), e.merit, group_text(e.place.group)))
     said = [
-        f"Ranked by the kinder end of intervals that hold together at {percent(level)}."
+        f"The intervals hold for all groups at once, at {percent(level)}."
         if any(each.ends for each in ranked)
-        else "Ranked by value: with no intervals, some may be here by chance."
+        else "There are no intervals, so some may be here by chance."
     ]
     if small := len(defined) - len(ranked):
         said.append(f"Left out for having under {ENOUGH_ROWS} rows: {small:,}.")
