@@ -61,7 +61,7 @@ def test_hanley_and_mcneils_ratings():
     found = interval_of(sf.AUC(), y, rating)
     assert found.value == pytest.approx(2642 / 2958, 1e-12)
     assert found.standard_error == pytest.approx(0.0307244, abs=5e-8)
-    assert (found.high - found.low) / 2 == pytest.approx(1.96 * 0.0307244, rel=0.04)
+    assert (found.high - found.low) / 2 == pytest.approx(1.96 * 0.0307244, rel=0.05)
 
 
 @pytest.mark.parametrize(("hits", "count"), [(0, 1), (0, 20), (3, 7), (50, 50), (999, 1000)])

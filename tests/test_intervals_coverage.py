@@ -51,3 +51,12 @@ def test_coverage(truth, rows, rows_a_unit, most):
         ):
             held = [not (true < each.low or true > each.high) for each in found]
             assert 0.92 <= np.mean(held) <= most, name
+
+
+def test_a_high_auc_from_ten_positives_is_not_too_sure():
+    rng, row = np.random.default_rng(0), np.arange(REPLICATES * 200)
+    y = row % 20 == 0
+    groups = sf.GroupBy(sf.Intervals(sf.AUC()))
+    groups.update(y, 2.5 * y + rng.normal(size=len(y)), by=row // 200)
+    truth = stats.norm.cdf(2.5 / math.sqrt(2))
+    assert np.mean([each.low <= truth <= each.high for each in groups.interval().values()]) > 0.93

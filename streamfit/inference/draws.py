@@ -15,11 +15,14 @@ from streamfit.statistics.indicators import LabelCounts, RowCounts
 from streamfit.statistics.pair_counts import PairCounts
 from streamfit.statistics.scores import Ranking
 
+# A rare positive that is ranked badly, by simulation of AUCs from 0.95 to 0.99.
+_MISRANKED = 0.15
+
 
 class Counted(NamedTuple):
     weight: Any  # by slot, or in the form of the results
     binomial: bool = False  # whether the metric varies as a share of that many draws does
-    by_row: bool = True  # whether it moves in steps of a whole row
+    step: float = 1.0  # how much of a draw one unlucky row would take away
 
 
 def _of_mean(slots: Ints, draws: Floats, size: int) -> Counted:
@@ -51,7 +54,7 @@ def counted_draws(metric: Metric, reading: Reading, way: Way) -> Counted | None:
     proportion = way is Way.PROPORTION
     if isinstance(read, Ranking):
         rarer = np.minimum(read.positives.totals, read.negatives.totals).reshape(read.size, -1)
-        return Counted(np.where(rarer > 0, rarer, np.inf).min(axis=1), by_row=False)
+        return Counted(np.where(rarer > 0, rarer, np.inf).min(axis=1), step=_MISRANKED)
     if isinstance(metric, ClassRatio):
         by_row = isinstance(read, RowCounts)
         return Counted(weight) if by_row else _of_ratio(metric, read, weight, proportion)

@@ -46,7 +46,7 @@ class Evidence(NamedTuple):
     buckets: float = 0  # those that count
     # What each bucket adds to the error. Their squares sum to a variance, and models pair on them.
     deviations: Floats = NO_FLOATS
-    unseen: float = 0.0  # variance of a difference that the deviations cannot show
+    unseen: float = 0.0  # variance that the sample cannot show
     # For a share of counted rows: the independent draws behind it, at the least and at the most.
     draws: Range | None = None
     ends: Range | None = None  # where the method finds the interval by itself
@@ -83,15 +83,24 @@ def _shows_no_error(variance: float, value: float) -> bool:
     return math.sqrt(variance) <= 1e-13 * abs(value)
 
 
+def _effective_draws(of: Evidence, spread: float, flat: bool) -> float:
+    """Of a proportion that would have this variance."""
+    fewest, most = of.draws or (0, math.inf)
+    if flat:
+        return fewest
+    seen = spread / of.variance
+    if most < math.inf:  # a true proportion, for which Wilson's interval allows enough
+        return min(seen, most)
+    return max(spread / (of.variance + of.unseen), min(seen, fewest))
+
+
 def _sampling_ends(of: Evidence, t: float) -> Range:
     """On a scale that suits the range: Wilson's between two limits, logarithms above one."""
     (least, most), value = of.range, of.value
     span, flat = most - least, _shows_no_error(of.variance, value)
     if span < math.inf and (of.draws or not flat):
         share = min(max((value - least) / span, 0), 1)
-        fewest, draws = of.draws or (0, math.inf)
-        spread = share * (1 - share) * span**2
-        low, high = _wilson(share, t, fewest if flat else min(spread / of.variance, draws))
+        low, high = _wilson(share, t, _effective_draws(of, share * (1 - share) * span**2, flat))
         return least + low * span, least + high * span
     if flat and of.buckets < _ENOUGH_TO_AGREE:
         return of.range

@@ -138,8 +138,7 @@ def _of_counts(results: Results, fields: dict[str, Any], everything: Sample) -> 
     share = results.flat(counted.weight) / everything.weights.sum(axis=1)[slots]
     units, rows = share * everything.draws[slots], share * everything.rows.sum(axis=1)[slots]
     found: dict[str, Any] = {"draws": np.column_stack((units, np.full(len(slots), np.inf)))}
-    if counted.by_row:
-        found["unseen"] = ((most - least) / (rows + 2)) ** 2
+    found["unseen"] = (counted.step * (most - least) / (rows + 2)) ** 2
     if counted.binomial:
         simple, values = everything.simple[slots], np.array(results.values)
         found["draws"][:, 1] = rows
