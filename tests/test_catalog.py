@@ -122,6 +122,38 @@ def test_many_rows_match_scikit_learn(rng):
     assert_close(list(suite.update(y, p).result().values()), expected)
 
 
+@pytest.mark.parametrize("pos_label", [0, 1])
+def test_many_probabilities_are_summed_and_checked_in_one_pass(pos_label, rng):
+    y, p = scores(rng, 20_000)
+    metric, y = sf.BrierScore(pos_label=pos_label), y.astype(int)
+    expected = metrics.brier_score_loss(y, p, pos_label=pos_label)
+    assert_close(metric.update(y, p).result(), expected)
+    last = np.arange(len(y)) == len(y) - 1
+    spoiled = [(y, np.where(last, bad, p)) for bad in (math.nan, -1e-9, 1 + 1e-9)]
+    for arguments in *spoiled, (np.where(last, 3, y), p):
+        with refused(metric, sf.InvalidRowError, "row 19999:"):
+            metric.update(*arguments)
+
+
+@pytest.mark.parametrize("last", [5, 5000])
+def test_a_long_batch_of_many_classes_is_counted_exactly(last, rng):
+    y, p = rng.integers(3, 200, (2, 1_100_000))
+    p[-1] = last
+    result = sf.ConfusionMatrix().update(y, p).result()
+    labels, places = np.unique([y, p], return_inverse=True)
+    counts = np.bincount(places[0] * len(labels) + places[1], minlength=len(labels) ** 2)
+    assert result.labels == labels.tolist()
+    assert np.array_equal(result.counts.ravel(), counts)
+
+
+def test_a_large_indicator_matrix_is_checked(rng):
+    y, p = rng.integers(0, 2, (2, 4000, 5))
+    assert_close(sf.HammingLoss().update(y, p).result(), metrics.hamming_loss(y, p))
+    y[3000, 2] = -1
+    with pytest.raises(sf.InvalidRowError, match="y_true, row 3000: -1 is not 0 or 1"):
+        sf.HammingLoss().update(y, p)
+
+
 @pytest.mark.parametrize("average", ["micro", "macro", "weighted", "samples"])
 def test_multilabel_tables_match_scikit_learn(average, rng):
     y, p = rng.random((3000, 4)) < 0.3, rng.random((3000, 4))

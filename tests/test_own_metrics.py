@@ -138,6 +138,11 @@ def test_comments_and_layout_do_not_change_a_formula():
     assert sf.from_bytes(saved).merge(again().update(1, 2)).result() == 2
 
 
+def test_a_variable_named_like_an_attribute_is_no_part_of_a_formula():
+    first, second = (defined("return np.abs(y).clip(p)", clip=value)() for value in (1, 2))
+    assert first.update(3, 1).merge(second.update(1, 5)).result() == 4
+
+
 def test_an_accumulator_keeps_the_values_that_its_formula_had():
     cls = defined("return y * SCALE", SCALE=2)
     metric = cls().update(1.0, 0.0).update(1.0, 0.0)

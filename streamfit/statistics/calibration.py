@@ -30,7 +30,7 @@ from streamfit.statistics.classes import (
     not_binary,
     true_columns,
 )
-from streamfit.statistics.likelihood import OfProbabilities
+from streamfit.statistics.likelihood import OfProbabilities, surveyed
 
 
 class _OfKnownClasses(OfProbabilities[V]):
@@ -79,6 +79,10 @@ class SquaredDistance(_OfKnownClasses[Floats]):
         super().__init__("squared_distance", labels, pos_label)
 
     def add_binary(self, sums: Sums, chances: Floats, positive: Flags, block: Block) -> None:
+        plain = self.pos_label == 1 and block.slots is None and weights(block) is None
+        if plain and (total := block.get(surveyed)) is not None:
+            sums.add_total(total)
+            return
         _squared_gaps(chances, positive, values := np.empty(block.rows))
         sums.add(values, weights(block), block.slots, block.size)
 

@@ -9,7 +9,16 @@ from streamfit.core.block import Block
 from streamfit.core.gate import NOTHING, Admit, Gate, reals
 from streamfit.core.numbers import FINITE, Fault, weights, weighty
 from streamfit.core.statistic import Statistic
-from streamfit.states.kernels import BUFFERED_ROWS, Floats, Ints, IntsOut, Kernel, helper, prefetch
+from streamfit.states.kernels import (
+    BUFFERED_ROWS,
+    NO_INTS,
+    Floats,
+    Ints,
+    IntsOut,
+    Kernel,
+    helper,
+    prefetch,
+)
 from streamfit.states.keyed import Keyed
 from streamfit.states.labels import BinaryLabels
 from streamfit.states.state import Bundle, ClashError, Dump, require
@@ -34,6 +43,7 @@ _THRESHOLD_REMEDY = "drop threshold= and give labels or a score for each class"
 
 
 _SMALL = 32  # labels below this are counted without first finding their range
+_SIDE = 1024  # and those below this, in a long batch, without looking them up
 _RUN = 512
 
 
@@ -89,14 +99,21 @@ def _small_pairs(block: Block) -> tuple[Coded, Coded, Floats] | None:
     true, pred = (np.require(side, np.int64, ["C", "A"]) for side in sides)
     if not _count_small_pairs(true, pred, counts):
         return None
-    filled = np.flatnonzero(counts)
-    return Coded(filled // _SMALL), Coded(filled % _SMALL), counts[filled].astype(np.float64)
+    return _filled_cells(counts, _SMALL)
+
+
+def _filled_cells(square: Ints, side: int) -> tuple[Coded, Coded, Floats]:
+    filled = np.flatnonzero(square != 0)
+    return Coded(filled // side), Coded(filled % side), square[filled].astype(np.float64)
 
 
 @Kernel
-def _count_pairs(true: Ints, pred: Ints, width: int, counts: IntsOut) -> None:
+def _count_pairs(
+    slots: Ints, true: Ints, pred: Ints, height: int, width: int, counts: IntsOut
+) -> None:
     for i in range(len(true)):
-        counts[np.uint64(true[i] * width + pred[i])] += 1
+        row = slots[i] * height + true[i] if len(slots) else true[i]
+        counts[np.uint64(row * width + pred[i])] += 1
 
 
 def _predicted_labels(block: Block, labels: Labels) -> Coded:
@@ -113,13 +130,14 @@ def _add_pairs(cells: Keyed[Sums], true: Coded, pred: Coded, block: Block) -> No
     slots, amounts, width = block.slots, weights(block), len(pred.values)
     shape = block.size, len(true.values), width
     if (possible := shape[0] * shape[1] * width) <= 4 * block.rows + 256:
-        if slots is None and amounts is None:
+        if amounts is None:
             counts: Any = np.zeros(possible, np.int64)
-            _count_pairs(true.codes, pred.codes, width, counts)
+            _count_pairs(
+                NO_INTS if slots is None else slots, true.codes, pred.codes, *shape[1:], counts
+            )
         else:
             rows = true.codes if slots is None else slots * shape[1] + true.codes
-            places = rows * width + pred.codes
-            counts = np.bincount(places) if amounts is None else sum_by(places, amounts, possible)
+            counts = sum_by(rows * width + pred.codes, amounts, possible)
         filled = np.flatnonzero(counts)
         slots, true_codes, pred_codes = np.unravel_index(filled, shape)
         true, pred = Coded(true.values, true_codes), Coded(pred.values, pred_codes)
@@ -142,6 +160,23 @@ def _kinds(cells: Keyed[Sums]) -> frozenset[str]:
 class _Cells(Keyed[Sums]):
     def __init__(self) -> None:
         super().__init__(None, Sums())
+        self._square: Ints = NO_INTS  # counts that wait, while a partial absorbs a long batch
+
+    def count_in_square(self, true: Coded, pred: Coded) -> bool:
+        """Spares each block looking up its cells. False unless the labels are small numbers."""
+        sides = [side.values for side in (true, pred)]
+        if any(isinstance(v, list) or v.min() < 0 or v.max() >= _SIDE for v in sides):
+            return False
+        if not len(self._square):
+            self._square = np.zeros(_SIDE * _SIDE, np.int64)
+        rows, columns = (np.take(side.values, side.codes) for side in (true, pred))  # type: ignore[arg-type]
+        _count_pairs(NO_INTS, rows, columns, _SIDE, _SIDE, self._square)
+        return True
+
+    def rest(self) -> None:
+        square, self._square = self._square, NO_INTS
+        if len(square):
+            _add_cells(self, None, *_filled_cells(square, _SIDE))
 
     def restore(self, dump: Dump, size: int) -> None:
         super().restore(dump, size)
@@ -149,13 +184,13 @@ class _Cells(Keyed[Sums]):
         require(_kinds(self) in (set(), {"numbers"}, {"text"}), "a label's type")
 
 
-class Confusion(Statistic[Keyed[Sums], PairCounts]):
+class Confusion(Statistic[_Cells, PairCounts]):
     """From predicted labels, or the arg max of a score for each class."""
 
     def __init__(self, labels: Labels) -> None:
         self.key, self.labels = f"confusion({labels!a})", labels
 
-    def new_state(self) -> Keyed[Sums]:
+    def new_state(self) -> _Cells:
         return _Cells()
 
     def faults(self, block: Block) -> Iterable[Fault | None]:
@@ -165,12 +200,15 @@ class Confusion(Statistic[Keyed[Sums], PairCounts]):
             return bad_scores(block, self.labels, FINITE)
         return block.get(bad_labels, "y_true"), block.get(bad_labels, "y_pred")
 
-    def absorb(self, state: Keyed[Sums], block: Block) -> None:
+    def absorb(self, state: _Cells, block: Block) -> None:
         if block.slots is None and (small := block.get(_small_pairs)):
             _add_cells(state, None, *small)
         elif (block := weighty(block)).rows:
-            pred = block.get(_predicted_labels, self.labels)
-            _add_pairs(state, block.get(labels_of, "y_true"), pred, block)
+            true, pred = block.get(labels_of, "y_true"), block.get(_predicted_labels, self.labels)
+            plain = len(block.batch.columns) == 2 and block.slots is None and not self.labels
+            many = block.batch.rows > _SIDE**2 and len(true.values) > _SMALL
+            if not (plain and many and state.count_in_square(true, pred)):
+                _add_pairs(state, true, pred, block)
         if self.labels and not kinds_of([self.labels[0]]) >= _kinds(state):
             raise ClashError(
                 "y_true", "one of it and labels= is text and the other numbers; make them alike"

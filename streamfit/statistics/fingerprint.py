@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 
 _CONSTANTS = "LOAD_CONST", "LOAD_SMALL_INT", "RETURN_CONST"
-_NAMES = "LOAD_GLOBAL", "LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR"
+_ATTRIBUTES = "LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR"
 
 
 @functools.lru_cache(256)
 def words(code: CodeType) -> tuple[str, ...]:
-    """The names, numbers and operators, in order of first use."""
+    """The global names, `.attributes`, numbers and operators, in order of first use."""
     found: list[str] = []
     for step in dis.get_instructions(code):
         value = step.argval
@@ -25,7 +25,9 @@ def words(code: CodeType) -> tuple[str, ...]:
         elif step.opname in _CONSTANTS:
             parts = value if type(value) is tuple else (value,)
             found += [repr(part) for part in parts if type(part) in (int, float)]
-        elif step.opname in (*_NAMES, "COMPARE_OP"):
+        elif step.opname in _ATTRIBUTES:
+            found.append(f".{value}")
+        elif step.opname in ("LOAD_GLOBAL", "COMPARE_OP"):
             found.append(value)
         elif step.opname == "BINARY_OP" and step.argrepr != "[]":
             found.append(step.argrepr)
@@ -57,15 +59,17 @@ def _described(value: Any, owner: type, seen: set[CodeType]) -> Iterator[str]:
         seen.add(value.__code__)
         yield from (names := words(value.__code__))
         read = [value.__globals__.get(name) for name in names]
-        read += [getattr(owner, name, None) for name in names]
+        read += [getattr(owner, name[1:], None) for name in names if name[0] == "."]
         read += [cell.cell_contents for cell in value.__closure__ or ()]
         yield from _described([read, value.__defaults__, value.__kwdefaults__], owner, seen)
 
 
 def _is_own(value: Any, owner: type) -> bool:
     """A library's functions are not, so that upgrading it keeps saved files readable."""
-    modules = [base.__module__ for base in owner.__mro__]
-    return isinstance(value, FunctionType) and value.__module__ in modules
+    modules = [
+        base.__module__ for base in owner.__mro__ if not base.__module__.startswith("streamfit.")
+    ]
+    return isinstance(value, FunctionType) and value.__module__ in (owner.__module__, *modules)
 
 
 def fingerprint(owner: type, *values: Any) -> str:

@@ -11,7 +11,16 @@ from streamfit.core.gate import Gate
 from streamfit.core.numbers import FINITE, Fault, numbers, outside, weights, weighty
 from streamfit.core.statistic import Statistic, V
 from streamfit.errors import InvalidInputError, InvalidRowError
-from streamfit.states.kernels import Flags, Floats, Ints, IntsOut, IntTableOut, Kernel
+from streamfit.states.kernels import (
+    BUFFERED_ROWS,
+    Flags,
+    FlagsOut,
+    Floats,
+    Ints,
+    IntsOut,
+    IntTableOut,
+    Kernel,
+)
 from streamfit.states.keyed import UNNAMED, Keyed
 from streamfit.states.state import Bundle, Dump, PerColumn, column_slots, require
 from streamfit.states.sums import Sums, sum_by
@@ -20,14 +29,29 @@ from streamfit.statistics.classes import Labels, check_columns
 from streamfit.statistics.pair_counts import ByClass, Outcomes
 
 
+@Kernel
+def _as_flags(values: Ints, out: FlagsOut) -> bool:
+    """Whether they are all 0 or 1."""
+    bits = 0
+    for i in range(len(values)):
+        bits |= values[i]
+        out[i] = values[i] == 1
+    return bits >> 1 == 0
+
+
 def indicators(block: Block, argument: str) -> tuple[Flags, Fault | None]:
     """Which cells are 1, as (n, k), and the rows with a cell that is neither 0 nor 1."""
-    cells = block.cells[argument, UNNAMED]
+    cells: Any = block.cells[argument, UNNAMED]
     if not (isinstance(cells, np.ndarray) and cells.dtype.kind in "biu"):
         cells = block.get(numbers, argument)
     cells = cells.reshape(block.rows, -1)
-    ones = np.ascontiguousarray(cells if cells.dtype == bool else cells == 1)
-    if cells.dtype == bool or np.count_nonzero(cells != 0) == np.count_nonzero(ones):
+    if cells.dtype == np.int64 and cells.size > BUFFERED_ROWS:
+        ones = np.empty(cells.shape, bool)
+        valid = _as_flags(np.require(cells, np.int64, ["C", "A"]).ravel(), ones.ravel())
+    else:
+        ones = np.ascontiguousarray(cells if cells.dtype == bool else cells == 1)
+        valid = cells.dtype == bool or np.count_nonzero(cells != 0) == np.count_nonzero(ones)
+    if valid:
         return ones, None
     bad = ~ones & (cells != 0)
 

@@ -7,12 +7,23 @@ import numpy as np
 
 from streamfit.core.block import Block
 from streamfit.core.gate import Gate, reals
-from streamfit.core.numbers import Domain, Fault, numbers, weights, weighty
+from streamfit.core.numbers import Domain, Fault, numbers, outside, weights, weighty
 from streamfit.core.statistic import Statistic, V
-from streamfit.states.kernels import Flags, Floats, FloatsOut, Kernel
+from streamfit.states.kernels import (
+    BUFFERED_ROWS,
+    Flags,
+    FlagsOut,
+    Floats,
+    FloatsOut,
+    Ints,
+    Kernel,
+    reordered_kernel,
+)
+from streamfit.states.keyed import UNNAMED
 from streamfit.states.labels import BinaryLabels
 from streamfit.states.state import Bundle
-from streamfit.states.sums import Sums
+from streamfit.states.sums import RUN, Sums
+from streamfit.states.vocabulary import Coded
 from streamfit.statistics.classes import (
     Label,
     Labels,
@@ -36,6 +47,43 @@ def _of_true_class(positive: Flags, probabilities: Floats, out: FloatsOut) -> No
     for i in range(len(out)):
         p = probabilities[i]
         out[i] = p if positive[i] else 1 - p
+
+
+@reordered_kernel
+def _survey(true: Ints, chances: Floats, ones: FlagsOut) -> tuple[bool, float]:
+    """Whether the labels are 0 and 1 and the chances probabilities, and the squared gaps' sum."""
+    bits, count, widest, total = 0, 0, np.uint64(0), 0.0
+    for start in range(0, len(true), RUN):
+        run = slice(start, start + RUN)
+        y, p, flags, part = true[run], chances[run], ones[run], 0.0
+        for i in range(len(y)):
+            bits, count, flags[i] = bits | y[i], count + y[i], y[i] == 1
+            # As unsigned bits, negative numbers and NaN are above 1.
+            widest = np.maximum(widest, np.float64(p[i]).view(np.uint64))
+            part += (y[i] - p[i]) * (y[i] - p[i])
+        total += part
+    valid = bits == 1 and count < len(true) and widest <= np.float64(1).view(np.uint64)
+    return bool(valid), total
+
+
+def surveyed(block: Block) -> float | None:
+    """For a large block of valid labels 0 and 1, the summed squared gap to the probabilities.
+
+    That takes one pass, whose findings are left for the views that would each take another.
+    """
+    true, pred = (block.cells[argument, UNNAMED] for argument in ("y_true", "y_pred"))
+    if block.rows <= BUFFERED_ROWS or not all(
+        isinstance(side, np.ndarray) and side.ndim == 1 and side.dtype.kind in kinds
+        for side, kinds in ((true, "ib"), (pred, "f"))
+    ):
+        return None
+    codes, ones = np.require(true, np.int64, ["C", "A"]), np.empty(block.rows, bool)
+    valid, total = _survey(codes, block.get(numbers, "y_pred"), ones)
+    if not valid:
+        return None
+    block.memo[labels_of, "y_true"], block.memo[is_positive, 1] = Coded(np.arange(2), codes), ones
+    block.memo[outside, "y_pred", PROBABILITY] = None
+    return total
 
 
 def _bad_row_sums(block: Block, labels: Labels) -> Fault | None:
@@ -63,6 +111,7 @@ class OfProbabilities(Statistic[Bundle, V]):
         return Bundle({"labels": BinaryLabels(self.pos_label, MATRIX_REMEDY), "sums": Sums()})
 
     def faults(self, block: Block) -> Iterator[Fault | None]:
+        block.get(surveyed)
         yield from bad_scores(block, self.labels, PROBABILITY)
         yield block.get(_bad_row_sums, self.labels)
 

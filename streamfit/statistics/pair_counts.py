@@ -75,7 +75,12 @@ class PairCounts:
         """The slot and class of each entry of `by_class`, and each cell's two entries."""
         width = max(len(self.labels), 1)
         both = np.concatenate((self.slots * width + self.true, self.slots * width + self.pred))
-        entries, inverse = np.unique(both, return_inverse=True)
+        if self.size * width <= len(both):  # marking the entries is then quicker than sorting
+            met = np.zeros(self.size * width, bool)
+            met[both] = True
+            entries, inverse = np.flatnonzero(met), (met.cumsum() - 1)[both]
+        else:
+            entries, inverse = np.unique(both, return_inverse=True)
         return *np.divmod(entries, width), inverse[: len(self.true)], inverse[len(self.true) :]
 
     @cached_property

@@ -197,7 +197,7 @@ def user_formula(metric: Any, settings: dict[str, Any]) -> UserFormula:
     mark = fingerprint(cls, cls.per_row, settings, values)
     function = _of_floats(bound, settings, mark) if array_error else on_arrays
     plain = {"abs", "min", "max", "math", *dir(math), *settings}  # these never warn
-    used = set(filter(str.isidentifier, words(bound.__code__)))
+    used = set(filter(str.isidentifier, [word.lstrip(".") for word in words(bound.__code__)]))
     silent = used <= plain and not bound.__closure__
     one_row = alone if not takes_floats else bound if silent else _quietly(bound)
     return UserFormula(function, None, name=name, fingerprint=mark, one_row=one_row)

@@ -25,7 +25,7 @@ class Rows(dict[str, Any]):
 
     def mapped(self, change: Callable[[Any], Any], kind: Any) -> Any:
         return kind(
-            (name, column.mapped(change, kind) if isinstance(column, dict) else change(column))
+            (name, column.mapped(change, kind) if hasattr(column, "mapped") else change(column))
             for name, column in self.items()
         )
 
