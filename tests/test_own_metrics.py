@@ -68,6 +68,16 @@ def test_a_formula_on_floats_takes_large_batches(rng):
         LogOfRatio().update(y, p)
 
 
+def test_single_rows_fill_the_buffer_many_times_over(rng):
+    y, p = rng.lognormal(size=(2, 10_000))
+    metric = Shortfall()
+    for row in zip(y.tolist(), p.tolist(), strict=True):
+        metric.update(*row).result()
+    assert_close(metric.result(), mean_pinball_loss(y, p, alpha=0.8))
+    with refused(metric, sf.InvalidRowError, "y_true, row 0"):
+        metric.update(1e101, 1e101)
+
+
 WRAPPERS = {
     "alone": (lambda metric: metric, {}),
     "set": (lambda metric: sf.MetricSet([sf.MAE(), metric]), {}),
@@ -84,7 +94,7 @@ WRAPPERS = {
 def test_a_row_without_a_finite_value_is_refused_at_its_call(cls, wrap, columns):
     accumulator = wrap(cls())
     for _ in range(3):  # so that later rows could wait in a buffer
-        accumulator.update(1.0, 2.0, **columns).update(np.ones(2), np.ones(2), **columns)
+        accumulator.update(np.ones(2), np.ones(2), **columns).update(1.0, 2.0, **columns)
     for y, p, row in (-1.0, 1.0, 0), (-2, 1, 0), (np.array([1.0, -3]), np.ones(2), 1):
         with refused(accumulator, sf.InvalidRowError, f"row {row}: the formula of {cls.kind}"):
             accumulator.update(y, p, **columns)

@@ -3,9 +3,11 @@
 import dataclasses
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 from streamfit.core.accumulator import registry
+from streamfit.core.ledger import BUFFER_ENTRIES
+from streamfit.core.numbers import LIMIT
 from streamfit.errors import FormatError
 from streamfit.metrics.regression_base import RowMean
 from streamfit.statistics.user_formulas import UserFormula, user_formula
@@ -41,7 +43,26 @@ class RowMetric(RowMean, abstract=True):
             )
         object.__setattr__(self, "fingerprint", formula.fingerprint)
         object.__setattr__(self, "_formula", formula)
+        object.__setattr__(self, "_is_finite", formula.row_tests[0])
         super()._start()
+
+    def update(self, y_true: Any, y_pred: Any, sample_weight: Any = None, **columns: Any) -> Self:
+        """Count one row or a batch; (n, k) targets are k outputs."""
+        ledger = self._ledger
+        pending = ledger.pending
+        if (
+            pending  # the gate has let a row in, so it is open
+            and y_true.__class__ is float
+            and y_pred.__class__ is float
+            and sample_weight is None
+            and not (columns or ledger.has_tuples)
+            and abs(y_true) + abs(y_pred) <= LIMIT
+            and len(pending) < BUFFER_ENTRIES - 2  # the row that fills it also commits it
+            and self._is_finite(y_true, y_pred)  # type: ignore[attr-defined]
+        ):
+            pending += (y_true, y_pred)
+            return self
+        return super().update(y_true, y_pred, sample_weight, **columns)
 
     def row_formula(self) -> UserFormula:
         return self._formula  # type: ignore[attr-defined]

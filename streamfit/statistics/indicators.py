@@ -20,6 +20,7 @@ from streamfit.states.kernels import (
     IntsOut,
     IntTableOut,
     Kernel,
+    helper,
 )
 from streamfit.states.keyed import UNNAMED, Keyed
 from streamfit.states.state import Bundle, Dump, PerColumn, column_slots, require
@@ -122,18 +123,20 @@ class _OfIndicators(Statistic[Bundle, V]):
         return None
 
 
-_TILE = 4096
+_TILE = 1024
 
 
-@Kernel
-def _count_by_label(true: Flags, pred: Flags, counts: IntTableOut) -> None:
-    """Rows of `counts`: both, predicted and true. Many input rows at once fill the vectors."""
-    width = counts.shape[1]
+@helper
+def _count(true: Any, pred: Any, counts: IntTableOut) -> bool:
+    """Whether all cells are 0 or 1. The rows of `counts` are both, predicted and true."""
+    width, bits = counts.shape[1], 0
+    # Many input rows at once fill the vectors.
     tile = width * max(_TILE // width, 1)
     both, guessed, actual = np.zeros((3, tile), np.int32)
     for start in range(0, len(true), tile):
-        y, p = true[start : start + tile].view(np.uint8), pred[start : start + tile].view(np.uint8)
+        y, p = true[start : start + tile], pred[start : start + tile]
         for i in range(len(y)):
+            bits |= int(y[i] | p[i])
             both[i] += y[i] & p[i]
             guessed[i] += p[i]
             actual[i] += y[i]
@@ -141,6 +144,33 @@ def _count_by_label(true: Flags, pred: Flags, counts: IntTableOut) -> None:
         counts[0, i % width] += both[i]
         counts[1, i % width] += guessed[i]
         counts[2, i % width] += actual[i]
+    return bits >> 1 == 0
+
+
+@Kernel
+def _count_by_label(true: Flags, pred: Flags, counts: IntTableOut) -> None:
+    _count(true.view(np.uint8), pred.view(np.uint8), counts)
+
+
+@Kernel
+def _count_integers(true: Ints, pred: Ints, counts: IntTableOut) -> bool:
+    return _count(true, pred, counts)
+
+
+def _integer_counts(block: Block) -> Ints | None:
+    """Checks and counts a large block of nothing but two integer arrays in one pass."""
+    columns = list(block.batch.columns.values())
+    if len(columns) > 2 or not all(type(each.data) is np.ndarray for each in columns):
+        return None
+    sides: Any = list(block.cells.values())
+    shape: Any = getattr(sides[0], "shape", ())
+    if len(shape) != 2 or sides[0].size <= BUFFERED_ROWS:
+        return None
+    if any(getattr(side, "dtype", None) != np.int64 or side.shape != shape for side in sides):
+        return None
+    true, pred = (np.require(side, np.int64, ["C", "A"]).ravel() for side in sides)
+    counts = np.zeros((3, shape[1]), np.int64)
+    return counts if _count_integers(true, pred, counts) else None
 
 
 class LabelCounts(NamedTuple):
@@ -170,18 +200,34 @@ class OutcomesByLabel(_OfIndicators[LabelCounts]):
     def new_state(self) -> Bundle:
         return Bundle({name: PerColumn(Sums()) for name in Outcomes._fields})
 
+    def _counted(self, block: Block) -> Ints | None:
+        plain = self.threshold is None and self.labels is None and block.slots is None
+        return block.get(_integer_counts) if plain else None
+
+    def faults(self, block: Block) -> Iterable[Fault | None]:
+        return super().faults(block) if self._counted(block) is None else ()
+
+    def absorb(self, state: Bundle, block: Block) -> None:
+        if (counts := self._counted(block)) is None:
+            super().absorb(state, block)
+        else:
+            self._add_counts(state, counts, block.rows)
+
+    def _add_counts(self, state: Bundle, counts: Ints, rows: int) -> None:
+        (tp, guessed, actual), width = counts, counts.shape[1]
+        amounts = tp, guessed - tp, actual - tp, rows - guessed - actual + tp
+        for columns, amount in zip(state.states.values(), amounts, strict=True):
+            columns.with_width(width).add(amount * 1.0, None, np.arange(width), width)
+
     def add(self, state: Bundle, true: Flags, pred: Flags, width: int, block: Block) -> None:
         given, slots = weights(block), block.slots
-        amounts: Any
         if given is None and slots is None:
             _count_by_label(true, pred, counts := np.zeros((3, width), np.int64))
-            tp, guessed, actual = counts
-            amounts = tp, guessed - tp, actual - tp, block.rows - guessed - actual + tp
-            slots = np.zeros(1, np.int64)
-        else:
-            amounts = true & pred, pred > true, true > pred, ~(true | pred)
+            self._add_counts(state, counts, block.rows)
+            return
         places = column_slots(np.zeros(block.rows, np.int64) if slots is None else slots, width)
         given = None if given is None else given.repeat(width)
+        amounts = true & pred, pred > true, true > pred, ~(true | pred)
         for columns, amount in zip(state.states.values(), amounts, strict=True):
             columns.with_width(width).add(amount * 1.0, given, places, block.size * width)
 
