@@ -42,11 +42,11 @@ def _race(rows, size, ids, sync=True):
                 monitor.log_label(key, label)
             return monitor.status().matched
 
-    def bare():
+    def bare(tuning=""):
         database = sqlite3.connect(next(_paths))
         database.executescript(
             f"PRAGMA journal_mode = WAL; PRAGMA synchronous = {'FULL' if sync else 'NORMAL'};"
-            "CREATE TABLE predictions (id PRIMARY KEY, score, time) WITHOUT ROWID;"
+            f"{tuning} CREATE TABLE predictions (id PRIMARY KEY, score, time) WITHOUT ROWID;"
             "CREATE TABLE labels (id PRIMARY KEY, label) WITHOUT ROWID"
         )
         for table, places in (("predictions", (0, 1, 2)), ("labels", (0, 3))):
@@ -63,7 +63,8 @@ def _race(rows, size, ids, sync=True):
 
     calls_of = "single events" if size == 1 else f"batches of {size:,}"
     work = f"Monitor, {calls_of}, {ids}{'' if sync else ', sync=False'}"
-    return Race(work, 2 * rows, ours, {"sqlite3": bare}, 0.5)
+    tuned = functools.partial(bare, "PRAGMA wal_autocheckpoint = 4096; PRAGMA cache_size = -16384;")
+    return Race(work, 2 * rows, ours, {"sqlite3": bare, "with the monitor's pragmas": tuned}, 0.5)
 
 
 def single():

@@ -127,6 +127,13 @@ def test_the_detector_is_rivers_whatever_the_scale(tmp_path, rng, scale):
     assert sf.Monitor(feed.monitor.path).overview().rules == alerts
 
 
+def test_the_first_rows_of_a_window_are_no_change(tmp_path, rng):
+    feed = Feed(tmp_path, [sf.ChangeAlert("mae")])
+    feed(np.arange(20).repeat(400), rng.exponential(1, 8000))
+    assert feed(20, [3.0]) == ["ok"]
+    assert feed(20, [3.0] * 99) == ["firing"]
+
+
 def test_a_score_that_falls_from_perfect_is_a_change(tmp_path):
     feed = Feed(tmp_path, [sf.ChangeAlert("accuracy")], sf.TimeWindow(sf.Accuracy(), "1h"))
     assert feed(np.arange(12), [0] * 12) == ["ok"]

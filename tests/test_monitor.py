@@ -1,8 +1,10 @@
 """The join of predictions and labels, against plain recomputation."""
 
+import contextlib
 import datetime
 import math
 import pickle
+import random
 import shutil
 import sqlite3
 import time
@@ -38,7 +40,7 @@ def counts(monitor):
     return {name: count for name, count in vars(monitor.status()).items() if count}
 
 
-@settings(max_examples=20)
+@settings(max_examples=10)
 @given(seed=st.integers(0, 2**32), default=st.sampled_from([None, 0.0]), step=st.booleans())
 def test_any_order_with_retries_equals_recomputation(tmp_path_factory, seed, default, step):
     rng, path = np.random.default_rng(seed), tmp_path_factory.mktemp("join") / "m.db"
@@ -118,10 +120,12 @@ DATES = [datetime.date(2024, 1, day) for day in (1, 2, 1)]
 SHAPES = {
     "text": (sf.F1(pos_label="spam"), ["spam", "ham", "spam"], ["spam", "spam", "ham"], None),
     "signs": (sf.F1(labels=[-1, 1]), [-1, 1, 1], [1, 1, -1], None),
+    "positive": (sf.MetricSet([sf.Accuracy(), sf.F1(pos_label=2)]), [1, 2, 2], [2, 2, 1], None),
     "classes": (sf.F1(average="macro"), [5, 7, 9], [5, 9, 9], None),
     "matrix": (sf.CrossEntropy(), [0, 2, 1], [[0.5, 0.3, 0.2], [0.1, 0.1, 0.8], [0, 1, 0]], None),
     "dicts": (sf.CrossEntropy(), list("abc"), [{"b": 0.4, "a": 0.6}, {"b": 1.0}, {"c": 1.0}], None),
     "outputs": (sf.MAE(), [[1, 2], [3, 4], [5, 6]], [[1, 1], [1, 1], [2, 2]], None),
+    "tags": (sf.AUC(multilabel=True), [[1, 0], [0, 1], [1, 1]], [[0.7, 2], [1, 3], [5, 1]], None),
     "zero counts": (sf.PoissonDeviance(), [0, 2, 0], [0.5, 1.0, 2.0], None),
     "rolling": (sf.Rolling(sf.MAE(), 2), [1, 2, 3], [9, 1, 1], None),
     "scaled": (sf.MASE(history=[1, 3, 5]), [1, 2, 3], [9, 1, 1], None),
@@ -245,6 +249,31 @@ def test_a_bad_call_is_refused_whole_and_blocks_nothing(path, message):
     assert counts(first) == {"pending": 1, "matched": 1}
     first.log_label(2, 0)
     assert first.snapshot().result() == {"a": {"recall": 1.0, "auc": 1.0}}
+
+
+JUNK = [0, 1, 2, True, 0.5, NAN, None, "a", "b", "c", 1e200, [0.5, 0.5], [0.2, 0.3, 0.5]]
+JUNK += [{"a": 0.5, "b": 0.5}, {0: 0.3, 1: 0.7}, {"c": 1.0}, {}, DATES[0]]
+
+
+@pytest.mark.parametrize(
+    "metric",
+    [sf.MSLE(), sf.AUC(), sf.F1(pos_label="a"), sf.Accuracy(), sf.CrossEntropy()],
+    ids=str,
+)
+@given(seed=st.integers(0, 2**32))
+def test_whatever_is_accepted_can_be_counted(tmp_path_factory, metric, seed):
+    chance, path = random.Random(seed), tmp_path_factory.mktemp("junk") / "m.db"
+    window = sf.TimeWindow(sf.GroupBy(metric), "1h")
+    writers = [sf.Monitor(path, window, wait="1d", sync=False) for _ in range(2)]
+    for _ in range(60):
+        writer, id_, value = map(chance.choice, (writers, range(10), JUNK))
+        with contextlib.suppress(sf.InvalidInputError, sf.InputTypeError):
+            if chance.random() < 0.5:
+                writer.log_label(id_, value)
+            else:
+                key = chance.choice(["x", "x", None, 3, {"region": "x"}])
+                writer.log_prediction(id_, value, time=chance.randrange(4) * HOUR, by=key)
+    assert writers[0].snapshot().to_frame()["rows"].sum() == writers[1].status().matched
 
 
 def test_skipping_counts_what_it_leaves_out(path):

@@ -80,17 +80,17 @@ def _of_metric(window: Window, metric: str) -> Iterator[tuple[Keys, Sample]]:
 
 
 class History:
-    """The values that count for a rule, oldest first. No window is read until one is asked for."""
+    """The samples that count for a rule, oldest first. No window is read until one is asked for."""
 
     def __init__(self, rule: Rule, windows: Iterable[Window]) -> None:
         self._rule, self._unread = rule, iter(windows)
-        self._values: dict[Keys, list[float]] = defaultdict(list)
+        self._values: dict[Keys, list[Sample]] = defaultdict(list)
 
-    def __getitem__(self, keys: Keys) -> list[float]:
+    def __getitem__(self, keys: Keys) -> list[Sample]:
         for window in self._unread:
             for own, sample in _of_metric(window, self._rule.metric):
                 if self._rule._counts(sample):
-                    self._values[own].append(sample.value)
+                    self._values[own].append(sample)
         return self._values[keys][::-1]
 
 
@@ -186,12 +186,12 @@ class ChangeAlert(Rule):
         return "changed"
 
     def _state(self, keys: Keys, newest: Sample, history: History) -> State:
-        values = np.array(history[keys]) * (-1 if newest.bigger_is_better else 1)
-        if len(values) < FEWEST_WINDOWS:
+        if len(history[keys]) < FEWEST_WINDOWS:
             return "no_data"
-        if np.isinf(values[-1]):
+        if math.isinf(newest.value):
             return "firing"
-        values = _in_units_of_noise(values[np.isfinite(values)])
+        finite = [sample for sample in history[keys] if math.isfinite(sample.value)]
+        values = _in_units_of_noise(finite) * (-1 if newest.bigger_is_better else 1)
         detector, usual, change = self.detector.build(), 0.0, 0.0
         for i, value in enumerate(values.tolist()):
             detector.update(value)
@@ -205,14 +205,15 @@ class ChangeAlert(Rule):
         return "firing" if change else "ok"
 
 
-def _in_units_of_noise(values: Any) -> Any:
+def _in_units_of_noise(samples: list[Sample]) -> Any:
     """The noise is taken from the steps between windows, which a change of level hardly moves."""
-    steps = np.abs(np.diff(values))
-    if not len(steps):
-        return values
+    values, rows = np.array([(sample.value, sample.rows) for sample in samples]).T
+    # A window that has just begun, or has few labels yet, is noisier than the others.
+    offsets = (values - np.median(values)) * np.sqrt(np.minimum(rows / np.median(rows), 1))
+    steps = np.abs(np.diff(offsets)) if len(values) > 1 else np.zeros(1)
     # For normal noise, the median step is 0.954 standard deviations. Rounding is not a change.
     noise = max(np.median(steps) / 0.954, steps.mean() / 2, np.abs(values).max() * 1e-9)
-    return (values - np.median(values)) / (noise or 1)
+    return offsets / (noise or 1)
 
 
 def as_plain(rule: Rule) -> tuple[str, dict[str, Any]]:

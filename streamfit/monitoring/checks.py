@@ -16,7 +16,7 @@ from streamfit.core.gate import Admit, Gate
 from streamfit.errors import InvalidRowError, StreamfitError
 from streamfit.monitoring.database import Connection
 from streamfit.monitoring.events import NO_KEY, columns_of, count, restored, stored
-from streamfit.monitoring.nesting import classifiers
+from streamfit.monitoring.nesting import classifiers, parts
 
 Columns = tuple[Sequence[Any], Sequence[Any], Sequence[Any]]  # y_true, y_pred and keys
 _ENOUGH_LABELS = 16  # a metric that has taken so many is not binary
@@ -47,6 +47,7 @@ class Checker:
         self._template, self._default = template._with_settings(on_invalid="raise"), default_label
         self._roles = template.roles
         self._classifiers = classifiers(template)
+        self._is_multilabel = any(getattr(p, "multilabel", False) for p in parts(template, object))
         self.examples: list[tuple[Any, Any, Any]] = []
         self._scratch: Accumulator | None = None
         self._gate: Gate = None
@@ -107,7 +108,7 @@ class Checker:
         if any(getattr(each, "threshold", None) is not None for each in self._classifiers):
             guesses = [0.5]
         elif self._roles["y_true"] == self._roles["y_pred"]:
-            guesses = [label] if self._classifiers else [1.0, label]
+            guesses = [label] if self._classifiers or self._is_multilabel else [1.0, label]
         elif type(label) in (int, str):
             return []
         else:
@@ -126,7 +127,9 @@ class Checker:
         """
         value, known = restored(y_pred), [] if self._default is None else [self._default]
         classifier = next((each for each in self._classifiers if each.labels), None)
-        if not self._classifiers:
+        if self._is_multilabel:
+            known.append(stored(np.zeros(np.size(value))))
+        elif not self._classifiers:
             known.append(y_pred)
         elif classifier:
             known += map(stored, classifier.labels or ())
@@ -137,7 +140,7 @@ class Checker:
         elif type(value) is np.ndarray:
             known += [0, 1]
         else:
-            positive = self._classifiers[0].pos_label
+            positive = next((c.pos_label for c in self._classifiers if c.pos_label != 1), 1)
             known += [0, 1] if positive == 1 and known in ([], [1]) else [positive]
         return known, [y_pred] * len(known), [key] * len(known)
 

@@ -125,7 +125,8 @@ def _values(block: Block, argument: str, roles: Mapping[str, str]) -> list[Any]:
         order = sorted(range(len(names)), key=lambda i: repr(names[i]))  # so retries are equal
         rows = zip(as_floats(cells.scores, argument, block).tolist(), cells.given, strict=True)
         return [pack({names[i]: row[i] for i in order if given[i]}) for row, given in rows]
-    if roles[argument] == "number" or block.batch.columns[argument, UNNAMED].width > 1:
+    has_scores = argument == "y_pred" and block.batch.columns[argument, UNNAMED].width > 1
+    if roles[argument] == "number" or has_scores:
         values = block.get(numbers, argument)
         return values.tolist() if values.ndim == 1 else list(map(pack, values))
     found = as_keys(cells, argument)

@@ -23,6 +23,7 @@ from streamfit.monitoring.panes import PaneStore
 from streamfit.monitoring.samples import Window, scores
 from streamfit.monitoring.timeline import Span, Timeline
 from streamfit.slicing.windows import Decayed, Length, TimeWindow, _clock_time
+from streamfit.statistics.event_time import from_seconds
 
 _DAY = as_duration("1d", "max_ahead")
 
@@ -93,6 +94,7 @@ class Monitor:
         self._rules = Rules(self.wait.length, default, skips, checker, self._panes)
         timed: list[Any] = [*parts(self._template, TimeWindow), *parts(self._template, Decayed)]
         self._max_ahead = min(filter(None, [w.max_ahead for w in timed] or [_DAY]), default=None)
+        from_seconds.load()  # so that no live call waits for Numba
         self._timeline = Timeline(self._database, self._panes)
 
     def _settings(self) -> dict[str, bytes]:
