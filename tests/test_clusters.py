@@ -24,9 +24,7 @@ from sklearn import metrics
 
 import streamfit as sf
 from streamfit.core.threads import thread_count
-from streamfit.metrics.regression_base import RowMean
 from streamfit.sources.clusters.job import Job
-from streamfit.statistics.formulas import array_formula, compiled_formula
 
 pytestmark = pytest.mark.filterwarnings("ignore:PySpark does not yet fully", "ignore:Port 8787")
 
@@ -182,22 +180,31 @@ def test_a_sketch_holds_the_median_and_a_further_pass_finds_it(spread, rng):
     assert exact.result() == expected
 
 
+USERS_SCRIPT = """
+import numpy as np
+from streamfit.core.threads import thread_count
+from streamfit.metrics.regression_base import RowMean
+from streamfit.statistics.formulas import array_formula, compiled_formula
+
+@compiled_formula
+def fourth_power(y, p):
+    return (y - p) ** 4
+
+@array_formula()
+def threads(y, p):
+    return np.full(len(y), float(thread_count()))
+
+class MAE(RowMean, kind="fourth_power_error"):  # its name, but not its kind, is taken
+    row = fourth_power
+
+class ThreadsAllowed(RowMean):
+    row = threads
+"""
+
+
 def test_users_metrics_travel_by_value_and_get_one_thread(spread):
-    @compiled_formula
-    def fourth_power(y, p):
-        return (y - p) ** 4
-
-    @array_formula()
-    def threads(y, p):
-        return np.full(len(y), float(thread_count()))
-
-    class MAE(RowMean, kind="fourth_power_error"):  # its name, but not its kind, is taken
-        row = fourth_power
-
-    class ThreadsAllowed(RowMean):
-        row = threads
-
-    suite = sf.MetricSet([MAE(), ThreadsAllowed()])
+    exec(USERS_SCRIPT, script := {"__name__": "__main__"})
+    suite = sf.MetricSet([script["MAE"](), script["ThreadsAllowed"]()])
     scores = sf.evaluate(spread({"y": [1.0], "p": [3.0]}, {"y": [0.0], "p": [0.0]}), suite, **PAIR)
     assert scores.result() == {"fourth_power_error": 8, "threads_allowed": 1}
 
