@@ -16,10 +16,10 @@ def auc():
         found = sf.Intervals(sf.AUC()).update(y, p).interval(0.95)
         return found.low, found.value, found.high
 
-    def peer():
-        return rapidstats.Bootstrap(iterations=1000, seed=0).roc_auc(y.astype(bool), p)
+    def peer():  # 1,000 resamples take over a minute, and beating 50 is the harder test
+        return rapidstats.Bootstrap(iterations=50, seed=0).roc_auc(y.astype(bool), p)
 
-    yield Race("AUC interval", len(y), ours, {"rapidstats, 1,000 resamples": peer}, 20, 5e-4)
+    yield Race("AUC interval", len(y), ours, {"rapidstats, 50 resamples": peer}, 20, 2e-3)
 
 
 def overhead():

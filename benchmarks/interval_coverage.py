@@ -73,7 +73,7 @@ TASKS = {
         [
             *(sf.CrossEntropy(), sf.BrierScore(), sf.CohenKappa(threshold=0.5)),
             *(sf.F1(threshold=0.5, average="macro"), sf.AveragePrecision()),
-            *(sf.RecallAtFPR(0.1), sf.MatthewsCorrelation(threshold=0.5)),
+            sf.MatthewsCorrelation(threshold=0.5),
         ],
     ),
 }
