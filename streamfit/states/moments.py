@@ -20,7 +20,7 @@ from streamfit.states.runs import Runs
 from streamfit.states.sums import RUN, carried_sum
 
 # The mean is PIVOT + OFFSET: one float cannot hold a small change to a mean of 1e9. REACH is the
-# largest difference met between two values or means, which is 0 only for a constant.
+# scale of the differences met between values or means, which is 0 only for a constant.
 ROWS, WEIGHT, WEIGHT_CARRY, PIVOT, OFFSET, SQUARES, SQUARES_CARRY, REACH = range(8)
 
 
@@ -121,11 +121,16 @@ class Moments(Dense):
         pivot: Floats,
         first: Floats,
         second: Floats,
-        reach: Floats,
     ) -> None:
-        """From the sums of deviations from a pivot: plain, squared, and unweighted absolute."""
+        """From the sums of deviations from a pivot: plain and squared."""
         offset = first / weight
-        fields = {ROWS: rows, WEIGHT: weight, PIVOT: pivot, OFFSET: offset, REACH: reach / rows}
+        fields = {
+            ROWS: rows,
+            WEIGHT: weight,
+            PIVOT: pivot,
+            OFFSET: offset,
+            REACH: np.sqrt(second / weight),
+        }
         self.add_rows(slots, fields | {SQUARES: np.maximum(second - first * offset, 0)})
 
     def spread(self, size: int) -> Spread:

@@ -26,16 +26,17 @@ from streamfit.states.kernels import (
 
 _LONGEST = 512.0
 _AT_ONCE = 8192  # closed runs; they fit the cache
-# A run has its rows, then a field for each sum, then these four for each moment. With weights, it
+# A run has its rows, then a field for each sum, then these three for each moment. With weights, it
 # ends with its weight and the most that it may take: far more than its first row's would make
 # that row a poor pivot.
-_PIVOT, _FIRST, _SECOND, _REACH = range(4)
+_PIVOT, _FIRST, _SECOND = range(3)
+_TRACE = 1e-300  # added for any deviation, so that only a constant has squares of 0
 
 
 @functools.cache
 def _scatter(sums: int, moments: int, weighted: bool, far: bool) -> Kernel[..., tuple[int, int]]:
     """The kernel for one layout, which Numba unrolls. `far` is for runs that outgrow the cache."""
-    weight_field, fields = 1 + sums + 4 * moments, _fields(sums, moments, weighted)
+    weight_field, fields = 1 + sums + 3 * moments, _fields(sums, moments, weighted)
 
     def scatter(
         runs: FloatsOut,
@@ -62,15 +63,16 @@ def _scatter(sums: int, moments: int, weighted: bool, far: bool) -> Kernel[..., 
                         closed[count, field], runs[run + field] = runs[run + field], 0
                     owners[count], count, rows = slots[i], count + 1, 0.0
                 for m in range(moments):
-                    runs[run + 1 + sums + 4 * m + _PIVOT] = values[sums + m][i]
+                    runs[run + 1 + sums + 3 * m + _PIVOT] = values[sums + m][i]
                 if weighted:
                     runs[run + weight_field + 1] = weight * _LONGEST
             for m in range(moments):
-                at = run + 1 + sums + 4 * m
+                at = run + 1 + sums + 3 * m
                 deviation = values[sums + m][i] - runs[at + _PIVOT]
                 runs[at + _FIRST] += weight * deviation
-                runs[at + _SECOND] += weight * deviation * deviation
-                runs[at + _REACH] += abs(deviation)
+                runs[at + _SECOND] += weight * deviation * deviation + (
+                    _TRACE if deviation else 0.0
+                )
             for s in range(sums):
                 runs[run + 1 + s] += weight * values[s][i]
             runs[run] = rows + 1
@@ -84,7 +86,7 @@ def _scatter(sums: int, moments: int, weighted: bool, far: bool) -> Kernel[..., 
 
 
 def _fields(sums: int, moments: int, weighted: bool) -> int:
-    return -(-(1 + sums + 4 * moments + 2 * weighted) // 4) * 4
+    return -(-(1 + sums + 3 * moments + 2 * weighted) // 4) * 4
 
 
 class Runs:
@@ -128,12 +130,12 @@ class Runs:
     def _merge(self, runs: TableOut, slots: Ints) -> None:
         (counted, summed, centred), (sums, moments, weighted) = self._states, self._layout
         rows, at = runs[:, 0], 1 + sums
-        weight = runs[:, at + 4 * moments] if weighted else None
+        weight = runs[:, at + 3 * moments] if weighted else None
         for state in counted:
             state.add_runs(slots, rows, weight)
         for field, state in enumerate(summed, 1):
             state.add(runs[:, field].copy(), None, slots, int(slots.max()) + 1)
         for m, state in enumerate(centred):
             state.add_runs(
-                slots, rows, rows if weight is None else weight, *runs[:, at + 4 * m :][:, :4].T
+                slots, rows, rows if weight is None else weight, *runs[:, at + 3 * m :][:, :3].T
             )

@@ -15,6 +15,7 @@ from streamfit.core.times import Duration, microseconds
 from streamfit.errors import InputTypeError, InvalidInputError
 from streamfit.states.kernels import Floats, Ints, IntsOut, Kernel
 from streamfit.states.keyed import UNNAMED
+from streamfit.statistics.classes import extent
 
 NULL = -(2**63)  # as NaT
 # The years 1000 and 9000, which leave room to write any window's edges as dates.
@@ -83,6 +84,10 @@ def _as_seconds_or_time(value: Any) -> Any:
     return plain(value, "time") if isinstance(value, datetime.date) else value
 
 
+def time_range(block: Block) -> tuple[int, int]:
+    return extent(block.get(event_times))
+
+
 def _latest(max_ahead: Duration | None) -> int:
     return LATEST if max_ahead is None else min(time.time_ns() // 1000 + max_ahead.length, LATEST)
 
@@ -91,8 +96,8 @@ def bad_times(block: Block, max_ahead: Duration | None) -> Fault | None:
     times = block.get(event_times)
     if block.batch.admitted:  # and the clock may since have been set back
         return None
-    latest = _latest(max_ahead)
-    if times.min() >= EARLIEST and times.max() <= latest:
+    latest, (first, last) = _latest(max_ahead), block.get(time_range)
+    if first >= EARLIEST and last <= latest:
         return None
 
     def reason(row: int) -> str:
