@@ -353,6 +353,15 @@ def test_rolling_and_half_life(run, log):
     assert decayed["mae"] == pytest.approx(np.average(log["error"], weights=weights))
 
 
+def test_windows_of_groups_with_their_own_history_print_without_a_total(run):
+    line = f"evaluate a.csv {YP} --metrics mase --by g --time t --window 1h"
+    files = {"a": "t,g,y,p\n0,a,3,5\n0,b,3,8\n", "h": "g,y\na,0\na,1\nb,0\nb,10\n"}
+    rows = csv_rows(run(f"{line} --history h.csv --format csv", **files))
+    assert [row["mase"] for row in rows] == ["2.0", "0.5"]
+    assert "have no total" in run(f"{line} --history h.csv").out
+    assert run(line).status == 2
+
+
 def test_models_side_by_side(run, log):
     line = f"evaluate log.csv {YP} --pred q --metrics mae,r2"
     result = run(f"{line} --format json").json

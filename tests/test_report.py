@@ -74,6 +74,14 @@ def test_numbers_bounds_and_intervals(report):
     assert "Error distribution" in page.plotted_text
 
 
+def test_models_have_their_difference_and_their_own_intervals(report):
+    y = RNG.normal(size=200)
+    page = report(sf.Compare(sf.MAE()).update(y, {"a": 0 * y, "b": y / 2}))
+    mae = abs(y).mean()
+    assert page.rows[1][:4] == ["mae", f"{mae:.4g}", f"* {mae / 2:.4g}", f"{-mae / 2:.4g}"]
+    assert page.rows[3][1].startswith(f"{mae:.4g} [")
+
+
 def test_only_a_truly_bad_slice_is_called_worse(report):
     keys = np.arange(20_000) % 400
     errors = RNG.random(20_000) + 0.5 * (keys == 7)

@@ -11,7 +11,7 @@ import numpy as np
 from streamfit.core.accumulator import as_list, quietly
 from streamfit.core.metric import Metric
 from streamfit.core.statistic import ROWS
-from streamfit.errors import SettingError
+from streamfit.errors import ResultError, SettingError
 from streamfit.inference.estimates import Difference, Evidence, Interval, difference, interval
 from streamfit.metrics.forecasting import ScaledError
 from streamfit.reporting.leaves import Leaf, Place, Tree
@@ -115,11 +115,21 @@ def _of_leaf(leaf: Leaf, level: float | None) -> Iterator[Entry]:
     if not leaf.places:
         return
     metric, reading, nothing = leaf.metric, leaf.reading, [None] * len(leaf.places)
+    counts = reading[ROWS].astype(np.int64).tolist()
+    try:
+        values = as_list(metric.results_by_slot(reading))
+    except ResultError as error:
+        if not leaf.grouped or any(place is None or place.group for place in leaf.places):
+            raise
+        # The groups may have results though their total has none.
+        for place, rows in zip(leaf.places, counts, strict=True):
+            yield Entry(leaf, place or Place(), leaf.names, rows, math.nan, note=str(error))
+        return
     columns = (
         leaf.places,
-        reading[ROWS].astype(np.int64).tolist(),
+        counts,
         _series_left_out(leaf),
-        as_list(metric.results_by_slot(reading)),
+        values,
         metric.bounds_by_slot(reading) or nothing,
         leaf.evidence(level) if level and leaf.evidence else nothing,
     )

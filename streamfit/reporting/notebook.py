@@ -37,7 +37,8 @@ def as_html(accumulator: Accumulator) -> str | None:
     grid = layout.grid(found)
     if len(grid.rows) > MOST_ROWS or len(grid.header) > MOST_COLUMNS:
         notes.append("the table is cut short; result() has everything")
-    header, *rows = (row[:MOST_COLUMNS] for row in (grid.header, *grid.rows[:MOST_ROWS]))
+    kept = grid.rows[-MOST_ROWS:] if split else grid.rows[:MOST_ROWS]  # totals come last
+    header, *rows = (row[:MOST_COLUMNS] for row in (grid.header, *kept))
     notes += list(layout.legend(found))[:MOST_PLACES]
     footer = Grid([], [[note] for note in notes], 1)
     return Grid(header, rows, grid.text_columns).as_html() + f"<small>{footer.as_html()}</small>"

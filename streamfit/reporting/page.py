@@ -6,6 +6,7 @@ import math
 import os
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from streamfit.core.accumulator import Accumulator
@@ -78,6 +79,9 @@ def report(
     compared = any(each.leaf.model is not None for each in numbers)
     newest = entries([each for each in Tree(accumulator).leaves() if each.timed], level)
     further = {
+        "Each model's own interval": [
+            replace(each, difference=None, best=False, clear=False) for each in headline if compared
+        ],
         f"The newest window, of {counted(newest[0].rows if newest else 0, 'row')}": _headline(
             newest
         ),
@@ -88,7 +92,9 @@ def report(
         interval=percent(level) if any(each.ends for each in headline) else None,
         facts=list(_facts(accumulator, plots)),
         cards=[] if compared else [_card(each, level) for each in headline],
-        models=_table("", layout, headline) if compared and headline else None,
+        models=_table("", layout._replace(each_interval=False), headline)
+        if compared and headline
+        else None,
         tables=[_table(name, layout, found) for name, found in further.items() if found],
         images=list(_images(plots, metric)) if accumulator.rows else [],
         slices=list(_worst_slices(plots, metric)),
