@@ -43,3 +43,7 @@ class FormatError(StreamfitError, ValueError):
 
 class MissingExtraError(StreamfitError, ImportError):
     """An optional package that is not installed."""
+
+
+class StorageError(StreamfitError, OSError):
+    """A monitor's file that cannot be read or written, as on a full disk."""

@@ -2,8 +2,6 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, Phase, settings
 
-pytest.register_assert_rewrite("comparing")
-
 _SHARED = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
 _SHARED["phases"] = [Phase.explicit, Phase.generate]  # examples are seeds, which do not shrink
 settings.register_profile("quick", max_examples=6, derandomize=True, **_SHARED)

@@ -6,9 +6,9 @@ import math
 
 import numpy as np
 import pytest
-from comparing import assert_close, refused
 
 import streamfit as sf
+from streamfit.testing.comparing import assert_close, refused
 
 NAN, INF = math.nan, math.inf
 NUMBERS, BINARY, SCORES = ([1.0, 2.0], [1.5, 3.0]), ([0, 1], [1, 1]), ([0, 1], [0.2, 0.6])
@@ -219,3 +219,17 @@ def test_only_an_accumulator_merges():
 def test_a_setting_with_no_meaning_is_named(cls, setting, value):
     with pytest.raises(sf.SettingError, match=setting):
         cls(**{setting: value})
+
+
+@pytest.mark.parametrize(
+    ("cls", "y", "p"),
+    [
+        (sf.Accuracy, [0, np.array([0.2, 0.8])], [0, 0]),
+        (sf.HammingLoss, [[]], [[]]),
+        (sf.BrierScore, [0, 1], [[], []]),
+        (sf.HammingLoss, [1, 1], [[[1]], None]),
+    ],
+)
+def test_odd_nestings_of_lists_get_an_error_of_the_package(cls, y, p):
+    with refused(metric := cls(), sf.StreamfitError):
+        metric.update(y, p)

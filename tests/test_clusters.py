@@ -14,7 +14,6 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from comparing import assert_close, assert_within
 from distributed import Client, SchedulerPlugin
 from pyspark import TaskContext
 from pyspark.errors import PythonException, StreamingQueryException
@@ -25,6 +24,7 @@ from sklearn import metrics
 import streamfit as sf
 from streamfit.core.threads import thread_count
 from streamfit.sources.clusters.job import Job
+from streamfit.testing.comparing import assert_close, assert_within
 
 pytestmark = pytest.mark.filterwarnings("ignore:PySpark does not yet fully", "ignore:Port 8787")
 

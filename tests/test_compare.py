@@ -6,8 +6,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from catalog import CASES_OF, TABLE
-from comparing import assert_close, refused
-from feeding import Rows, scattered
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from samples import WEIGHTINGS
@@ -16,6 +14,8 @@ from scipy import stats
 import streamfit as sf
 from streamfit.core.container import pack, unpack
 from streamfit.core.exact import refine
+from streamfit.testing.comparing import assert_close, refused
+from streamfit.testing.feeding import Rows, scattered
 
 SUITE = sf.MetricSet([sf.MAE(), sf.MedAE()])
 

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from comparing import assert_close
 
 import streamfit as sf
+from streamfit.testing.comparing import assert_close
 
 
 def test_keys_are_snake_case_names_with_the_average_as_a_suffix():

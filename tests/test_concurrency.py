@@ -7,10 +7,10 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from comparing import assert_close
-from feeding import FEEDERS, Rows
 
 import streamfit as sf
+from streamfit.testing.comparing import assert_close
+from streamfit.testing.feeding import FEEDERS, Rows
 
 SCORES = sf.MetricSet([sf.R2(), sf.MedAE(), sf.AUC(), sf.F1(threshold=0.5), sf.CrossEntropy()])
 

@@ -11,9 +11,9 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from comparing import assert_close, assert_same_bits, refused
 
 import streamfit as sf
+from streamfit.testing.comparing import assert_close, assert_same_bits, refused
 
 
 def _read_only(values):

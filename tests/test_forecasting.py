@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from comparing import assert_close, refused
-from feeding import FEEDERS, Rows, merged_in_a_tree, scattered
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from utilsforecast import losses
 
 import streamfit as sf
+from streamfit.testing.comparing import assert_close, refused
+from streamfit.testing.feeding import FEEDERS, Rows, merged_in_a_tree, scattered
 
 NAN = math.nan
 seeds = st.integers(0, 2**32)

@@ -13,10 +13,10 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pytest
-from comparing import assert_close
 
 import streamfit as sf
 from streamfit.states import text
+from streamfit.testing.comparing import assert_close
 
 
 def interrupted_at(call_number, action):

@@ -9,8 +9,6 @@ import numpy as np
 import polars as pl
 import pytest
 from catalog import CASES_OF, TABLE
-from comparing import assert_close, assert_same_bits, leaves, refused
-from feeding import Rows, merged_in_a_tree, scattered
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from samples import WEIGHTINGS
@@ -20,6 +18,8 @@ import streamfit as sf
 from streamfit.core.container import pack, unpack
 from streamfit.inference.methods import METHODS
 from streamfit.inference.student import both_tails, critical
+from streamfit.testing.comparing import assert_close, assert_same_bits, leaves, refused
+from streamfit.testing.feeding import Rows, merged_in_a_tree, scattered
 
 SUITE = sf.MetricSet([sf.MAE(), sf.R2(), sf.MedAE()])
 

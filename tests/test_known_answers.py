@@ -5,10 +5,10 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
-from comparing import assert_close
-from feeding import FEEDERS, Rows, merged_in_a_tree
 
 import streamfit as sf
+from streamfit.testing.comparing import assert_close
+from streamfit.testing.feeding import FEEDERS, Rows, merged_in_a_tree
 
 NAN, INF = math.nan, math.inf
 BILLION = 1e9 + np.array([[0, 1, 2, 3], [0.5, 1, 2, 2.5]])

@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 import river.datasets
 import river.metrics
-from comparing import assert_close, assert_within
-from feeding import Rows, merged_in_a_tree, pieces, scattered
 from sklearn import datasets, metrics
 from sklearn.linear_model import LinearRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.tree import DecisionTreeRegressor
 
 import streamfit as sf
+from streamfit.testing.comparing import assert_close, assert_within
+from streamfit.testing.feeding import Rows, merged_in_a_tree, pieces, scattered
 
 
 @pytest.mark.parametrize(

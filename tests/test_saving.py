@@ -11,10 +11,10 @@ import zlib
 
 import numpy as np
 import pytest
-from feeding import Rows
 
 import streamfit as sf
 from streamfit.core.container import Recipe, pack, unpack
+from streamfit.testing.feeding import Rows
 
 SAVED = sf.MetricSet([sf.MAE(), sf.MedAE()]).update([1, 2], [2, 5]).to_bytes()
 

@@ -5,14 +5,14 @@ import functools
 import numpy as np
 import oracles
 import pytest
-from comparing import assert_close, assert_within
-from feeding import Rows, merged_in_a_tree, pieces
 from hypothesis import given
 from hypothesis import strategies as st
 from samples import WEIGHTINGS
 
 import streamfit as sf
 from streamfit.core.exact import refine
+from streamfit.testing.comparing import assert_close, assert_within
+from streamfit.testing.feeding import Rows, merged_in_a_tree, pieces
 
 
 def _logistic(z):
@@ -217,3 +217,13 @@ def test_a_further_pass_refuses_other_rows(rng):
     rows = scored(rng, 500, "logits", "random")
     with pytest.raises(sf.InvalidInputError, match="same rows"):
         _refined(sf.MedAE(max_bins=4).update(**rows), rows.take(slice(499)))
+
+
+def test_many_large_groups_read_as_each_does_alone(rng):
+    y, p, by = rng.integers(0, 2, 600_000), rng.random(600_000), rng.integers(0, 30, 600_000)
+    suite = sf.MetricSet([sf.MedAE(), sf.AUC(average=None)])
+    groups = sf.GroupBy(suite).update(y, p, by=by)
+    results, bounds = groups.result(), groups.bounds()
+    for key in range(0, 30, 7):
+        alone = suite.fresh().update(y[by == key], p[by == key])
+        assert (results[key], bounds[key]) == (alone.result(), alone.bounds())

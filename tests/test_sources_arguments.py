@@ -4,10 +4,10 @@ import datetime
 
 import polars as pl
 import pytest
-from comparing import assert_close
 from sklearn import metrics
 
 import streamfit as sf
+from streamfit.testing.comparing import assert_close
 
 PAIR = {"y_true": "y", "y_pred": "p"}
 NOON = datetime.datetime(2024, 3, 1, 12, tzinfo=datetime.UTC)
@@ -105,3 +105,13 @@ def test_units_reach_the_intervals(rng, unit):
 def test_arguments_that_do_not_suit_are_refused(accumulator, arguments, message):
     with pytest.raises(sf.StreamfitError, match=message):
         sf.evaluate({"y": [1], "p": [1]}, accumulator, **PAIR | arguments)
+
+
+def test_a_spreadsheets_day_numbers_are_not_taken_for_seconds(tmp_path):
+    path, window = tmp_path / "days.csv", sf.TimeWindow(sf.MAE(), "1h")
+    path.write_text("y,p,t\n1,2,45352.396\n1,4,45355.5\n")
+    with pytest.raises(sf.InvalidInputError, match=r"line 2.*day number"):
+        sf.evaluate(path, window, y_true="y", y_pred="p", time="t")
+    assert (
+        sf.evaluate(path, window, y_true="y", y_pred="p", time="t", date_format="%s").result() == 2
+    )

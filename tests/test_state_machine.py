@@ -5,13 +5,13 @@ import pickle
 
 import numpy as np
 import pytest
-from comparing import assert_close, assert_same_bits, refused
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 from sklearn.metrics import roc_auc_score
 
 import streamfit as sf
+from streamfit.testing.comparing import assert_close, assert_same_bits, refused
 
 ROW = st.fixed_dictionaries(
     {

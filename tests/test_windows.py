@@ -10,13 +10,13 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from catalog import CASES_OF, TABLE
-from comparing import assert_close, assert_same_bits, refused
-from feeding import scattered
 from hypothesis import given
 from hypothesis import strategies as st
 from samples import WEIGHTINGS
 
 import streamfit as sf
+from streamfit.testing.comparing import assert_close, assert_same_bits, refused
+from streamfit.testing.feeding import scattered
 
 HOUR, DAY = 3600, 86_400
 UTC = datetime.UTC

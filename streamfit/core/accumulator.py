@@ -16,10 +16,13 @@ from streamfit.core.container import Recipe, pack, to_json, unpack, write_atomic
 from streamfit.core.folding import Partial
 from streamfit.core.frames import Rows
 from streamfit.core.gate import TO_PYTHON
-from streamfit.core.ledger import BUFFER_ENTRIES, Ledger
+from streamfit.core.ledger import Ledger
 from streamfit.core.numbers import survey
+from streamfit.core.plan import Plan
+from streamfit.core.reading import Reading
+from streamfit.core.row_buffer import BUFFER_ENTRIES
 from streamfit.core.small_batches import copy_if_within
-from streamfit.core.statistic import ROWS, Plan, Reading, Statistic
+from streamfit.core.statistic import ROWS, Statistic
 from streamfit.errors import InputTypeError, MergeError, SettingError
 from streamfit.states.state import ClashError, Dump, require
 
@@ -77,15 +80,18 @@ class Accumulator(ABC):
         # cloudpickle first rebuilds a class empty, and that must not take the real one's place.
         empty = not (kind or cls.__doc__ or any(not name.startswith("_") for name in vars(cls)))
         cls.kind = kind or _WORD_BREAK.sub("_", cls.__name__).lower()
-        if empty:
-            return
-        taken = registry.get(cls.kind, cls)
+        if not empty:
+            cls._check_name()
+            registry[cls.kind] = cls
+
+    @classmethod
+    def _check_name(cls) -> None:
+        taken = registry.setdefault(cls.kind, cls)
         if (taken.__module__, taken.__name__) != (cls.__module__, cls.__name__):
             raise SettingError(
                 f"the name {cls.kind!r} belongs to {taken.__module__}.{taken.__name__}; "
                 f'choose another with `class {cls.__name__}(..., kind="...")`'
             )
-        registry[cls.kind] = cls
 
     @abstractmethod
     def settings(self) -> dict[str, Any]:
@@ -122,7 +128,7 @@ class Accumulator(ABC):
         """Ends every constructor."""
         if self.on_invalid not in ("raise", "skip"):
             raise SettingError(f'on_invalid must be "raise" or "skip", not {self.on_invalid!r}')
-        registry.setdefault(self.kind, type(self))
+        self._check_name()
         plan = Plan(self.statistics())
         kernels: list[Any] = [copy_if_within, survey, *plan.kernels()]
         for kernel in kernels:  # so that no live update waits for Numba

@@ -6,15 +6,8 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from streamfit.core.columns import (
-    Cells,
-    Column,
-    as_array,
-    as_column,
-    is_one_value,
-    repeated,
-    table_columns,
-)
+from streamfit.core.cells import Cells, as_array, is_one_value
+from streamfit.core.columns import Column, as_column, repeated, table_columns
 from streamfit.core.times import is_zoned, without_zone
 from streamfit.errors import InputTypeError, InvalidInputError
 from streamfit.states.kernels import Ints

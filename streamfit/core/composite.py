@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from streamfit.core.accumulator import UNSET, Accumulator, OnInvalid
-from streamfit.core.statistic import Plan, Statistic
+from streamfit.core.plan import Plan
+from streamfit.core.statistic import Statistic
 from streamfit.errors import InputTypeError, SettingError
 
 A = TypeVar("A", bound=Accumulator)

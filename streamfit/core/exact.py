@@ -13,7 +13,9 @@ from streamfit.core.block import Block
 from streamfit.core.container import unpack
 from streamfit.core.ledger import Ledger
 from streamfit.core.numbers import Fault
-from streamfit.core.statistic import Plan, Reading, Statistic
+from streamfit.core.plan import Plan
+from streamfit.core.reading import Reading
+from streamfit.core.statistic import Statistic
 from streamfit.errors import InvalidInputError, ResultError
 
 A = TypeVar("A", bound=Accumulator)

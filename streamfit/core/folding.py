@@ -9,7 +9,7 @@ import numpy as np
 
 from streamfit.core.block import Batch, Block
 from streamfit.core.numbers import bad_weights
-from streamfit.core.statistic import Plan
+from streamfit.core.plan import Plan
 from streamfit.core.threads import run_all
 from streamfit.errors import InvalidRowError
 from streamfit.states.state import Bundle, ClashError, Undo

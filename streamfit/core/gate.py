@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from streamfit.core.columns import EXACT_IN_FLOAT
+from streamfit.core.cells import EXACT_IN_FLOAT
 from streamfit.core.numbers import Domain
 from streamfit.core.times import microseconds
 from streamfit.states.vocabulary import HIGHEST_PLAIN, LOWEST_PLAIN

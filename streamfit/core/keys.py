@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamfit.core.block import Block
-from streamfit.core.columns import FEWEST_PACKED, Cells, as_array
+from streamfit.core.cells import FEWEST_PACKED, Cells, as_array
 from streamfit.core.numbers import is_null
 from streamfit.core.text_columns import numpy_text
 from streamfit.errors import InputTypeError, InvalidInputError

@@ -5,16 +5,15 @@ from typing import Any
 import numpy as np
 
 from streamfit.core.block import Batch, as_batch
-from streamfit.core.columns import is_one_value
+from streamfit.core.cells import is_one_value
 from streamfit.core.folding import Partial, fold, locate, merge_into
 from streamfit.core.gate import SCALAR_TYPES
-from streamfit.core.row_buffer import BUFFER_ENTRIES, ErrorBuffer, RowBuffer
+from streamfit.core.plan import Plan
+from streamfit.core.row_buffer import ErrorBuffer, RowBuffer
 from streamfit.core.small_batches import LARGEST, SmallBatches
-from streamfit.core.statistic import ROWS, Plan
+from streamfit.core.statistic import ROWS
 from streamfit.states.keyed import UNNAMED
 from streamfit.states.state import ClashError, Undo
-
-__all__ = ["BUFFER_ENTRIES", "ErrorLedger", "Ledger"]
 
 
 class Ledger(RowBuffer):

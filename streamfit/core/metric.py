@@ -17,7 +17,8 @@ from streamfit.core.accumulator import (
     leaves,
     registry,
 )
-from streamfit.core.statistic import ROWS, Reading, Statistic
+from streamfit.core.reading import Reading
+from streamfit.core.statistic import ROWS, Statistic
 from streamfit.errors import InputTypeError, ResultError, SettingError
 
 

@@ -6,7 +6,8 @@ from typing import Any
 from streamfit.core.accumulator import UNSET, Accumulator, OnInvalid, as_list
 from streamfit.core.composite import Composite
 from streamfit.core.folding import Partial
-from streamfit.core.statistic import Reading, Statistic
+from streamfit.core.reading import Reading
+from streamfit.core.statistic import Statistic
 from streamfit.errors import InputTypeError, SettingError
 from streamfit.states.state import Bundle
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streamfit.core.block import Block
-from streamfit.core.columns import Cells, as_array, is_one_value
+from streamfit.core.cells import Cells, as_array, is_one_value
 from streamfit.errors import InputTypeError, InvalidInputError, InvalidRowError
 from streamfit.states.kernels import Floats, reordered_kernel
 from streamfit.states.keyed import UNNAMED
@@ -97,9 +97,12 @@ def _from_lists(rows: list[Any], width: int, argument: str, block: Block) -> Flo
                 f"its length is not that of the first list, {width}; give each row every column"
             )
             raise InvalidRowError(argument, int(block.row_numbers[i]), reason)
-    matrix = np.array([[math.nan] * width if is_null(row) else row for row in rows])
-    if matrix.ndim > 2:
-        raise InvalidInputError(f"{argument} has shape {matrix.shape}; give (n,) or (n, k)")
+    try:
+        matrix = np.array([[math.nan] * width if is_null(row) else row for row in rows])
+    except ValueError:
+        matrix = None
+    if matrix is None or matrix.ndim > 2:
+        raise InvalidInputError(f"{argument} has lists within its lists; give (n,) or (n, k)")
     return as_floats(matrix[:, 0] if width == 1 else matrix, argument, block)
 
 

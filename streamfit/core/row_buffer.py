@@ -8,7 +8,7 @@ import numpy as np
 
 from streamfit.core.gate import CLOSED, NOTHING, Admit
 from streamfit.core.numbers import LIMIT
-from streamfit.core.statistic import Plan
+from streamfit.core.plan import Plan
 from streamfit.core.threads import next_lock
 from streamfit.states.kernels import BUFFERED_ROWS
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from streamfit.core.accumulator import Answers
 from streamfit.core.metric import Metric
-from streamfit.core.statistic import Reading
+from streamfit.core.reading import Reading
 
 
 class RunningMean(Metric, abstract=True):

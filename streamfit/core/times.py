@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from streamfit.errors import SettingError
 
+Length = str | datetime.timedelta
 _MICROSECONDS = {"w": 604_800 * 10**6, "d": 86_400 * 10**6, "h": 3_600 * 10**6, "m": 60 * 10**6}
 _MICROSECONDS |= {"s": 10**6, "ms": 10**3, "us": 1}
 _MONTHS = {"y": 12, "q": 3, "mo": 1}
@@ -66,6 +67,13 @@ def as_duration(value: Any, setting: str) -> Duration:
             f'{setting} must be a timedelta or a length such as "1d", in one of the units '
             f"{', '.join(_MONTHS | _MICROSECONDS)}; not {value!r:.80}"
         )
+    return duration
+
+
+def clock_time(value: Length, setting: str) -> Duration:
+    duration = as_duration(value, setting)
+    if duration.in_months:
+        raise SettingError(f"{setting} must be in weeks, days or less, not {value!r}: months vary")
     return duration
 
 

@@ -8,7 +8,8 @@ import numpy as np
 from streamfit.core.block import Block
 from streamfit.core.gate import Gate, one_of
 from streamfit.core.numbers import Fault, weights, weighty
-from streamfit.core.statistic import Order, Plan, Wrapping
+from streamfit.core.plan import Plan, Wrapping
+from streamfit.core.statistic import Order
 from streamfit.inference.hashing import BUCKETS, buckets_of, mixed, place, units
 from streamfit.states.kernels import NO_INTS, Ints, Kernel
 from streamfit.states.keyed import UNNAMED, Keyed

@@ -9,7 +9,8 @@ import numpy as np
 from streamfit.core.accumulator import UNSET, Accumulator, OnInvalid, Question, as_list
 from streamfit.core.composite import Wrapper
 from streamfit.core.frames import Rows
-from streamfit.core.statistic import Plan, Reading
+from streamfit.core.plan import Plan
+from streamfit.core.reading import Reading
 from streamfit.errors import SettingError
 from streamfit.inference.estimates import Evidence, difference, without_interval
 from streamfit.inference.intervals import resampled, with_ends

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamfit.core.metric import Metric
-from streamfit.core.statistic import WEIGHT, Reading
+from streamfit.core.reading import Reading
+from streamfit.core.statistic import WEIGHT
 from streamfit.inference.methods import Way
 from streamfit.metrics.classification import F1, ClassRatio
 from streamfit.metrics.classifier_base import dicts_by_slot

@@ -8,7 +8,8 @@ import numpy as np
 
 from streamfit.core.accumulator import as_list, is_finite
 from streamfit.core.metric import Metric
-from streamfit.core.statistic import ROWS, WEIGHT, Reading
+from streamfit.core.reading import Reading
+from streamfit.core.statistic import ROWS, WEIGHT
 from streamfit.errors import ResultError
 from streamfit.inference.draws import counted_draws
 from streamfit.inference.estimates import Evidence, freedom_of, most_freedom, without_interval

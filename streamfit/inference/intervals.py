@@ -11,7 +11,9 @@ from streamfit.core.composite import Wrapper
 from streamfit.core.frames import Rows
 from streamfit.core.metric import Metric
 from streamfit.core.metric_set import MetricSet
-from streamfit.core.statistic import Plan, Reading, Statistic
+from streamfit.core.plan import Plan
+from streamfit.core.reading import Reading
+from streamfit.core.statistic import Statistic
 from streamfit.inference.buckets import Bucketed
 from streamfit.inference.estimates import Evidence, interval
 from streamfit.inference.evidence import gather

@@ -8,7 +8,8 @@ from typing import Any, Self
 from streamfit.core.block import Block
 from streamfit.core.gate import Gate, through_all
 from streamfit.core.numbers import Fault
-from streamfit.core.statistic import Plan, Statistic, Wrapping
+from streamfit.core.plan import Plan, Wrapping
+from streamfit.core.statistic import Statistic
 from streamfit.errors import InputTypeError, InvalidInputError, InvalidRowError
 from streamfit.states.kernels import Floats, Ints, Kernel
 from streamfit.states.keyed import UNNAMED

@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from streamfit.core.statistic import ROWS, WEIGHT, Reading
+from streamfit.core.reading import Reading
+from streamfit.core.statistic import ROWS, WEIGHT
 from streamfit.inference.buckets import Buckets
 from streamfit.inference.hashing import BUCKETS
 from streamfit.states.kernels import Flags, Floats, Ints, Table

@@ -10,8 +10,9 @@ from typing import Any, Literal
 
 import numpy as np
 
+from streamfit.core.reading import Reading
 from streamfit.core.running_mean import RunningMean
-from streamfit.core.statistic import WEIGHT, Reading, Statistic
+from streamfit.core.statistic import WEIGHT, Statistic
 from streamfit.metrics.classifier_base import OfClassifier, dicts_by_slot
 from streamfit.states.kernels import Floats, Ints
 from streamfit.states.ranks import sums_from_end

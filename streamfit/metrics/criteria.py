@@ -8,7 +8,8 @@ from typing import Any, Literal
 import numpy as np
 
 from streamfit.core.metric import Metric
-from streamfit.core.statistic import WEIGHT, Reading, Statistic
+from streamfit.core.reading import Reading
+from streamfit.core.statistic import WEIGHT, Statistic
 from streamfit.metrics.classifier_base import OfClassifier
 from streamfit.metrics.probability import LogLikelihood
 from streamfit.metrics.regression import GaussianLogLikelihood

@@ -12,7 +12,9 @@ import numpy as np
 from streamfit.core.accumulator import quietly
 from streamfit.core.keys import plain
 from streamfit.core.metric import Metric
-from streamfit.core.statistic import WEIGHT, Plan, Reading, Statistic
+from streamfit.core.plan import Plan
+from streamfit.core.reading import Reading
+from streamfit.core.statistic import WEIGHT, Statistic
 from streamfit.core.times import Duration, as_duration
 from streamfit.errors import ResultError, SettingError
 from streamfit.states.kernels import Floats, Ints

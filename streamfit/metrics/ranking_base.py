@@ -7,10 +7,11 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from streamfit.core.metric import paired
-from streamfit.core.statistic import Reading, Statistic
+from streamfit.core.reading import Reading
+from streamfit.core.statistic import Statistic
 from streamfit.metrics.classifier_base import OfClassifier
 from streamfit.metrics.curve import Curve
-from streamfit.metrics.sketched import Sketched
+from streamfit.metrics.sketched import Sketched, in_pieces
 from streamfit.states.kernels import Floats
 from streamfit.states.ranks import Distribution, Points
 from streamfit.statistics.scores import Columns, Ranking, ScoreHistogram
@@ -45,10 +46,12 @@ class OfRanking(OfClassifier, Sketched, abstract=True):
         ranking = reading[self.statistics()[0]]
         return ranking.pooled if self.average == "micro" else ranking
 
+    @in_pieces
     def results_by_slot(self, reading: Reading) -> Any:
         ranking = self._ranking(reading)
         return self._averaged(self.estimate(ranking.positives, ranking.negatives), ranking)
 
+    @in_pieces
     def bounds_by_slot(self, reading: Reading) -> list[Any]:
         ranking = self._ranking(reading)
         ends = self.extremes(ranking.positives, ranking.negatives)

@@ -9,10 +9,11 @@ import numpy as np
 
 from streamfit.core.metric import paired
 from streamfit.core.numbers import LIMIT, Domain
-from streamfit.core.statistic import WEIGHT, Reading, Statistic
+from streamfit.core.reading import Reading
+from streamfit.core.statistic import WEIGHT, Statistic
 from streamfit.errors import ResultError
 from streamfit.metrics.regression_base import OfErrors, Regression, RowMean
-from streamfit.metrics.sketched import Sketched
+from streamfit.metrics.sketched import Sketched, in_pieces
 from streamfit.states.comoments import Products
 from streamfit.states.kernels import Floats
 from streamfit.states.moments import Spread
@@ -161,6 +162,11 @@ class _OfQuantile(OfErrors, Sketched, abstract=True):
     def formula(self, errors: Distributions) -> Floats:
         return errors.of_outputs.likely.quantile(self.share).reshape(errors.shape)
 
+    @in_pieces
+    def results_by_slot(self, reading: Reading) -> Any:
+        return super().results_by_slot(reading)
+
+    @in_pieces
     def bounds_by_slot(self, reading: Reading) -> list[Any]:
         errors, shape = reading[self.statistics()[0]]
         ends = (

@@ -1,15 +1,17 @@
 """What regression metrics share: outputs, and the quickest way in for one row."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 
 from streamfit.core.folding import Partial
-from streamfit.core.ledger import BUFFER_ENTRIES, ErrorLedger
+from streamfit.core.ledger import ErrorLedger
 from streamfit.core.metric import Metric
+from streamfit.core.reading import Reading
+from streamfit.core.row_buffer import BUFFER_ENTRIES
 from streamfit.core.running_mean import RunningMean
-from streamfit.core.statistic import ROWS, WEIGHT, Reading, Statistic
+from streamfit.core.statistic import ROWS, WEIGHT, Statistic
 from streamfit.states.kernels import Floats
 from streamfit.statistics.formulas import Formula
 from streamfit.statistics.outputs import SumOf
@@ -36,25 +38,36 @@ class Regression(Metric, abstract=True):
 class OfErrors(Regression, abstract=True):
     """A metric that depends on y_true - y_pred alone, and so takes single rows fastest."""
 
+    # The ledger's `error_type` and `pending`, a step nearer.
+    __slots__ = ("_lane", "_pending")
+    if TYPE_CHECKING:
+        _lane: ClassVar[Any]
+        _pending: ClassVar[list[Any]]
+
     ledger_type = ErrorLedger
+
+    def _start(self) -> None:
+        super()._start()
+        object.__setattr__(self, "_lane", None)
+        object.__setattr__(self, "_pending", self._ledger.pending)
 
     def update(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Self:  # type: ignore[override]
         """Count one row or a batch; (n, k) targets are k outputs."""
-        ledger = self._ledger
-        if (
-            y_true.__class__ is ledger.error_type
-            and y_pred.__class__ is float
-            and sample_weight is None
-        ):
+        if y_true.__class__ is self._lane and y_pred.__class__ is float and sample_weight is None:
             error = y_true - y_pred
             # Within half of LIMIT each. Chained comparisons are slower.
             if error > -5e99 and error < 5e99 and y_true > -5e99 and y_true < 5e99:
-                pending = ledger.pending
+                pending = self._pending
                 pending.append(error)
                 if len(pending) >= BUFFER_ENTRIES:
-                    ledger.flush()
+                    self._ledger.flush()
                 return self
-        return Metric.update(self, y_true, y_pred, sample_weight)
+        if y_true.__class__ is np.float64 is y_pred.__class__:
+            return self.update(float(y_true), float(y_pred), sample_weight)
+        Metric.update(self, y_true, y_pred, sample_weight)
+        if self._lane is not self._ledger.error_type:
+            object.__setattr__(self, "_lane", self._ledger.error_type)
+        return self
 
 
 class RowMean(Regression, RunningMean, abstract=True):

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from typing import Any, Self
 
 from streamfit.core.accumulator import registry
-from streamfit.core.ledger import BUFFER_ENTRIES
 from streamfit.core.numbers import LIMIT
+from streamfit.core.row_buffer import BUFFER_ENTRIES
 from streamfit.errors import FormatError
 from streamfit.metrics.regression_base import RowMean
 from streamfit.statistics.user_formulas import UserFormula, user_formula

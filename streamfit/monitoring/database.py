@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from streamfit.errors import FormatError, InvalidInputError, StreamfitError
+from streamfit.errors import FormatError, InvalidInputError, StorageError, StreamfitError
 
 VERSION = 1
 APPLICATION_ID = int.from_bytes(b"SFIT")
@@ -35,10 +35,6 @@ _TABLES = """
     CREATE TABLE queue (
         pane, place, time, y_pred, key, weight, y_true, PRIMARY KEY (pane, place)) WITHOUT ROWID
 """
-
-
-class StorageError(StreamfitError, OSError):
-    """A monitor's file that cannot be read or written, as on a full disk."""
 
 
 class Connection(sqlite3.Connection):

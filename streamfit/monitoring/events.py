@@ -10,7 +10,7 @@ import numpy as np
 
 from streamfit.core.accumulator import Accumulator
 from streamfit.core.block import Block, as_batch
-from streamfit.core.columns import ClassScores
+from streamfit.core.cells import ClassScores
 from streamfit.core.container import pack, unpack
 from streamfit.core.keys import as_keys, plain
 from streamfit.core.numbers import Fault, as_floats, bad_weights, numbers, weights

@@ -11,18 +11,18 @@ from typing import Any, NamedTuple, Self
 from streamfit.core.accumulator import Accumulator
 from streamfit.core.container import pack, unpack
 from streamfit.core.saving import from_bytes
-from streamfit.core.times import as_duration
-from streamfit.errors import InputTypeError, SettingError
+from streamfit.core.times import Length, as_duration, clock_time
+from streamfit.errors import InputTypeError, SettingError, StorageError
 from streamfit.monitoring import events
 from streamfit.monitoring.alerts import AlertStatus, ChangeAlert, Rule, as_plain, from_plain
 from streamfit.monitoring.checks import Checker
-from streamfit.monitoring.database import Connection, Database, StorageError
+from streamfit.monitoring.database import Connection, Database
 from streamfit.monitoring.join import SETTLED_AT_ONCE, Join, Progress, Rules, Status
 from streamfit.monitoring.nesting import parts
 from streamfit.monitoring.panes import PaneStore
 from streamfit.monitoring.samples import Window, scores
 from streamfit.monitoring.timeline import Span, Timeline
-from streamfit.slicing.windows import Decayed, Length, TimeWindow, _clock_time
+from streamfit.slicing.windows import Decayed, TimeWindow
 from streamfit.statistics.event_time import from_seconds
 
 _DAY = as_duration("1d", "max_ahead")
@@ -72,14 +72,14 @@ class Monitor:
         if wait is None and not exists:
             raise SettingError('a new Monitor needs wait=, the longest a label may take, as "7d"')
         if wait is not None:
-            fixed["wait"] = pack(str(_clock_time(wait, "wait")))
+            fixed["wait"] = pack(str(clock_time(wait, "wait")))
         if default_label is not None or accumulator is not None:
             fixed["default_label"] = pack(self._as_default(default_label))
         changeable = {}
         if alerts is not None:
             changeable["alerts"] = pack([as_plain(rule) for rule in self._checked_rules(alerts)])
         if stale_after is not None:
-            changeable["stale_after"] = pack(str(_clock_time(stale_after, "stale_after")))
+            changeable["stale_after"] = pack(str(clock_time(stale_after, "stale_after")))
         if not exists:
             self._database.create(fixed)
             saved = self._settings()

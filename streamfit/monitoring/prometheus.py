@@ -8,12 +8,12 @@ from typing import Any
 
 from streamfit.core.accumulator import Accumulator
 from streamfit.core.extras import need
+from streamfit.core.times import Length, clock_time
 from streamfit.errors import InputTypeError, SettingError
 from streamfit.monitoring.alerts import STATES
 from streamfit.monitoring.events import wall_clock
 from streamfit.monitoring.monitor import Monitor, Overview
 from streamfit.monitoring.samples import Keys, Sample, samples
-from streamfit.slicing.windows import Length, _clock_time
 
 MAX_SERIES = 2000
 _HELP = {
@@ -64,7 +64,7 @@ class PrometheusCollector:
         if delay is not None and isinstance(source, Monitor):
             raise SettingError("delay is for an accumulator; a Monitor finds its current window")
         self._source, self._namespace, self._max_series = source, namespace, max_series
-        self._delay = 0 if delay is None else _clock_time(delay, "delay").length
+        self._delay = 0 if delay is None else clock_time(delay, "delay").length
 
     def describe(self) -> list[Any]:
         """Lets a registry refuse two collectors with one namespace, without a scrape."""

@@ -8,7 +8,8 @@ import numpy as np
 
 from streamfit.core.accumulator import Accumulator, as_list, quietly
 from streamfit.core.metric_set import MetricSet
-from streamfit.core.statistic import ROWS, WEIGHT, Reading
+from streamfit.core.reading import Reading
+from streamfit.core.statistic import ROWS, WEIGHT
 from streamfit.slicing.groups import GroupBy
 from streamfit.slicing.windows import Decayed, Rolling, TimeWindow
 

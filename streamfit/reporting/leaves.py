@@ -10,7 +10,8 @@ import numpy as np
 
 from streamfit.core.accumulator import Accumulator, Question
 from streamfit.core.metric_set import MetricSet
-from streamfit.core.statistic import WEIGHT, Reading
+from streamfit.core.reading import Reading
+from streamfit.core.statistic import WEIGHT
 from streamfit.inference.compare import Compare
 from streamfit.inference.intervals import Intervals, resampled
 from streamfit.reporting.text import counted

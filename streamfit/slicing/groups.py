@@ -7,7 +7,8 @@ import numpy as np
 from streamfit.core.accumulator import UNSET, Accumulator, Answers, OnInvalid, as_list
 from streamfit.core.composite import Wrapper
 from streamfit.core.frames import Rows, key_order
-from streamfit.core.statistic import ROWS, WEIGHT, Reading
+from streamfit.core.reading import Reading
+from streamfit.core.statistic import ROWS, WEIGHT
 from streamfit.errors import SettingError
 from streamfit.states.kernels import Ints
 from streamfit.states.keyed import UNNAMED

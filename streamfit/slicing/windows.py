@@ -10,8 +10,9 @@ from streamfit.core.accumulator import UNSET, Accumulator, Answers, OnInvalid, a
 from streamfit.core.block import as_batch
 from streamfit.core.composite import Wrapper
 from streamfit.core.frames import Rows
-from streamfit.core.statistic import Plan, Reading
-from streamfit.core.times import Duration, as_duration
+from streamfit.core.plan import Plan
+from streamfit.core.reading import Reading
+from streamfit.core.times import Duration, Length, as_duration, clock_time
 from streamfit.errors import InvalidInputError, SettingError
 from streamfit.states.kernels import NO_INTS, Ints
 from streamfit.states.keyed import Keys
@@ -20,7 +21,6 @@ from streamfit.states.vocabulary import Coded
 from streamfit.statistics.event_time import EARLIEST, LATEST, event_times
 from streamfit.statistics.windows import Decaying, LastRows, PaneReading, TimePanes
 
-Length = str | datetime.timedelta
 MAX_SIZE = 100_000_000
 MAX_PANES_IN_WINDOW = 10_000
 _LONGEST = {False: 365_000 * 86_400 * 10**6, True: 11_988}  # just under 1,000 years
@@ -100,15 +100,8 @@ class Rolling(_Windowed):
         )
 
 
-def _clock_time(value: Length, setting: str) -> Duration:
-    duration = as_duration(value, setting)
-    if duration.in_months:
-        raise SettingError(f"{setting} must be in weeks, days or less, not {value!r}: months vary")
-    return duration
-
-
 def _ahead(max_ahead: Length | None) -> Duration | None:
-    return None if max_ahead is None else _clock_time(max_ahead, "max_ahead")
+    return None if max_ahead is None else clock_time(max_ahead, "max_ahead")
 
 
 def _text(duration: Duration | None) -> str | None:
@@ -256,7 +249,7 @@ class Decayed(_Windowed):
         max_ahead: Length | None = "1d",
         on_invalid: OnInvalid = UNSET,
     ) -> None:
-        self.half_life, self.max_ahead = _clock_time(half_life, "half_life"), _ahead(max_ahead)
+        self.half_life, self.max_ahead = clock_time(half_life, "half_life"), _ahead(max_ahead)
         plan = self._hold(metric, on_invalid)
         if "series" in plan.roles:
             raise SettingError("Decayed cannot hold MASE or RMSSE, whose scale does not decay")

@@ -25,6 +25,7 @@ _TIMES = (
 )
 _WHOLE = r"^[+-]?\d+(\.0*)?$"
 _SECONDS = r"^[+-]?\d+(\.\d*)?([eE]\+?\d+)?$"
+_SPREADSHEET_DAYS = 20_000, 80_000  # 1954 to 2119
 _REMEDY = 'name the format, such as date_format="%d/%m/%Y" or date_format="%m/%d/%Y"'
 
 
@@ -38,7 +39,9 @@ class PositionReader:
         self._seconds = seconds
         self._days = [date_format] if date_format else list(_DAYS)
         self._times = [""] if date_format else list(_TIMES)
-        self._numeric: bool | None = False if date_format else None
+        self._numeric: bool | None = None
+        if date_format:
+            self._numeric = seconds and date_format == "%s"
 
     def read(self, batch: Batch, name: str) -> pl.Series:
         cells = batch.frame[name].str.strip_chars()
@@ -49,6 +52,14 @@ class PositionReader:
             return cells.clear(len(cells)).cast(pl.Datetime if self._numeric is False else pl.Int64)
         if self._numeric is None:
             self._numeric = distinct.str.contains(_SECONDS if self._seconds else _WHOLE).any()
+            days = distinct.cast(pl.Float64, strict=False).is_between(*_SPREADSHEET_DAYS)
+            if self._numeric and self._seconds and days.all():
+                raise batch.error(
+                    cells.index_of(distinct[0]) or 0,
+                    f"{quoted(distinct[0])} could be a spreadsheet's day number; format the cells "
+                    'as dates, or pass date_format="%s" if it is seconds since 1970',
+                    name,
+                )
         if self._numeric and self._seconds:
             values = distinct.cast(pl.Float64, strict=False)
         elif self._numeric:

@@ -10,7 +10,9 @@ from streamfit.core.block import Block
 from streamfit.core.gate import Gate, one_of, through_all
 from streamfit.core.keys import keys
 from streamfit.core.numbers import Fault
-from streamfit.core.statistic import Plan, Reading, Statistic, Wrapping
+from streamfit.core.plan import Plan, Wrapping
+from streamfit.core.reading import Reading
+from streamfit.core.statistic import Statistic
 from streamfit.errors import InputTypeError, InvalidInputError
 from streamfit.states.kernels import Ints
 from streamfit.states.keyed import ABSENT, UNNAMED, Keyed, Keys

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamfit.core.block import Block
-from streamfit.core.columns import ClassScores
+from streamfit.core.cells import ClassScores
 from streamfit.core.gate import NOTHING, Admit
 from streamfit.core.keys import as_keys, plain
 from streamfit.core.numbers import Domain, Fault, as_floats, numbers, outside, values_outside

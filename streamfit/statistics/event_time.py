@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from streamfit.core.block import Block
-from streamfit.core.columns import Cells, as_array
+from streamfit.core.cells import Cells, as_array
 from streamfit.core.gate import Admit
 from streamfit.core.keys import plain
 from streamfit.core.numbers import Fault, as_floats, is_null

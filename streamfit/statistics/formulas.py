@@ -106,6 +106,10 @@ class Formula:
         """What a buffered row must pass, beyond the domains."""
         return ()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A worker must build the kernel anew: Numba knows helpers by identity.
+        return _rebuilt, (self.function, self.kernel is not None, self.domain, self.settings)
+
     def using(self, *settings: float) -> "Formula":
         return dataclasses.replace(self, settings=settings)
 
@@ -171,6 +175,11 @@ def compiled_formula(function: Callable[..., float]) -> Formula:
     settings = (float,) * (len(inspect.signature(function).parameters) - 2)
     sweep.__annotations__["settings"] = tuple[settings]  # type: ignore[valid-type]
     return Formula(function, reordered_kernel(sweep))
+
+
+def _rebuilt(function: Any, compiled: bool, domain: Domain, settings: Any) -> Formula:
+    kernel = compiled_formula(function).kernel if compiled else None
+    return Formula(function, kernel, domain, settings)
 
 
 def array_formula(domain: Domain = BOUNDED) -> Callable[[Callable[..., Floats]], Formula]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from streamfit.core.block import WALL_CLOCK, Block
-from streamfit.core.columns import EXACT_IN_FLOAT, as_array
+from streamfit.core.cells import EXACT_IN_FLOAT, as_array
 from streamfit.core.gate import Gate
 from streamfit.core.keys import as_keys
 from streamfit.core.numbers import BOUNDED, LIMIT, Fault, single_numbers, values_outside

@@ -126,7 +126,12 @@ class ScoreHistogram(Statistic[Bundle, Ranking]):
         return Ranking((positives.inner, negatives.inner), size, labels)
 
     def gate(self, state: Bundle) -> Gate:
-        return {"y_true": admit_seen(state.states["labels"]), "y_pred": reals(FINITE)}
+        admits = {"y_true": admit_seen(state.states["labels"]), "y_pred": reals(FINITE)}
+        return (
+            admits
+            if state.states["positives"].width == state.states["negatives"].width == 1
+            else None
+        )
 
     def kernels(self) -> Iterator[Kernel[..., Any]]:
         yield from (*super().kernels(), extent, _split)

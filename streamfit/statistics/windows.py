@@ -8,7 +8,9 @@ import numpy as np
 from streamfit.core.block import Block
 from streamfit.core.gate import Gate, through_all
 from streamfit.core.numbers import Fault, weights
-from streamfit.core.statistic import Order, Plan, Reading, V, Wrapping
+from streamfit.core.plan import Plan, Wrapping
+from streamfit.core.reading import Reading
+from streamfit.core.statistic import Order, V
 from streamfit.core.times import Duration
 from streamfit.errors import InputTypeError, SettingError
 from streamfit.states.kernels import Flags, Ints, Kernel
