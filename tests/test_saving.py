@@ -40,7 +40,7 @@ def test_a_file_is_loaded_as_it_was_saved(tmp_path):
 def test_a_users_metric_is_found_by_its_registered_name():
     assert sf.from_bytes(DoubledError().update(0, 2).to_bytes()).result() == 4
     with pytest.raises(sf.SettingError, match="kind="):
-        type("MAE", (sf.MAE,), {})
+        type("MAE", (sf.MAE,), {})()
 
 
 def test_a_setting_given_as_an_enum_is_saved_as_its_value():

@@ -14,7 +14,7 @@ import numpy as np
 from streamfit.states import bins
 from streamfit.states.grid import SAMPLE, Grid
 from streamfit.states.kernels import Floats, Ints, Kernel, Table
-from streamfit.states.pages import ORDER_KERNELS, SLOT, Pages, moved, order_by_slot, segment_edges
+from streamfit.states.pages import ORDER_KERNELS, SLOT, Pages, moved, order_by_slot
 from streamfit.states.state import Dump, State, Undo, require, stored_array, within
 
 DEFAULT_MAX_BINS = 24_576
@@ -45,7 +45,7 @@ class Digest(State):
         self._waiting: tuple[Chunk, ...] = ()
         self._waiting_bytes = 0
         self._grid: Grid | None = None
-        self._busy = False
+        self._busy = 0  # for a partial, the bytes that may wait
         self._patience = min(_WAITING_BYTES, 8 * self.max_bins)
 
     @property
@@ -59,8 +59,9 @@ class Digest(State):
         elif len(values):
             # Adding 0.0 copies the values and turns -0.0, whose bits differ, into 0.0.
             self._wait(Chunk(values + 0.0, None if weights is None else weights.copy(), slots))
-        self._busy = True
-        if self._waiting_bytes > _BUSY_WAITING_BYTES:
+        # Many slots share the values so thinly that settling them would save no memory.
+        self._busy = min(max(_BUSY_WAITING_BYTES, size * _WAITING_BYTES), 3 * _BUSY_WAITING_BYTES)
+        if self._waiting_bytes > self._busy:
             self._settle(self._take_waiting(owned=True), keep_grid=True)
 
     def _new_grid(self, chunk: Chunk) -> Grid | None:
@@ -114,6 +115,7 @@ class Digest(State):
             chunk = self._take_waiting(owned=True)
         before = {id(page) for page in self._pages.pages}
         values, weights, slots, edges = _sorted(chunk)
+        del chunk
         cuts = np.unique(np.searchsorted(edges, [*range(0, len(values), _AT_ONCE), len(values)]))
         for start, stop in itertools.pairwise(cuts.tolist()):
             self._join(bins.points(values, weights, slots[start:stop], edges[start : stop + 1]))
@@ -131,7 +133,7 @@ class Digest(State):
             self._merge_bins(other._pages, slot_map)
         for chunk in other._waiting if slot_map is None else _moved(other._waiting, slot_map):
             self._wait(chunk)
-        if self._waiting_bytes > (_BUSY_WAITING_BYTES if self._busy else self._patience):
+        if self._waiting_bytes > (2 * self._busy or self._patience):
             self._settle(self._take_waiting(owned=False))
 
     def _merge_bins(self, pages: Pages, slot_map: Ints | None) -> None:
@@ -237,13 +239,13 @@ def _sorted(chunk: Chunk) -> tuple[Floats, Floats | None, Floats, Ints]:
     if slots is None:
         edges, segment_slots = np.array([0, len(values)]), np.zeros(1)
     else:
-        order = order_by_slot(slots)
-        in_order = slots[order]
-        edges = segment_edges(in_order)
-        segment_slots = in_order[edges[:-1]].astype(np.float64)
+        dense = slots.max() <= 4 * len(slots)
+        used, counts = (None, np.bincount(slots)) if dense else np.unique(slots, return_counts=True)
+        segment_slots = (np.flatnonzero(counts) if used is None else used).astype(np.float64)
+        edges = np.append(0, np.cumsum(counts[counts > 0]))
     if weights is None and (slots is None or len(values) >= _LONG_SEGMENT * len(segment_slots)):
-        values = values if slots is None else values[order]
-        for start, stop in zip(edges[:-1].tolist(), edges[1:].tolist(), strict=True):
+        values = values if slots is None else values[order_by_slot(slots)]
+        for start, stop in itertools.pairwise(edges.tolist()):
             values[start:stop].sort()
         return values, None, segment_slots, edges
     order = np.argsort(values)

@@ -98,11 +98,6 @@ def moved(records: Table, slot_map: Ints | None) -> Table:
     return records
 
 
-def segment_edges(slots: Any) -> Ints:
-    """Where each run of equal slots starts, and where the last one ends."""
-    return np.concatenate(([0], np.flatnonzero(slots[1:] != slots[:-1]) + 1, [len(slots)]))
-
-
 @Kernel
 def _place(slots: Ints, next_place: IntsOut, order: IntsOut) -> None:
     for i in range(len(slots)):
