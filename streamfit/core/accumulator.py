@@ -128,7 +128,8 @@ class Accumulator(ABC):
         """Ends every constructor."""
         if self.on_invalid not in ("raise", "skip"):
             raise SettingError(f'on_invalid must be "raise" or "skip", not {self.on_invalid!r}')
-        self._check_name()
+        if "kind" in vars(type(self)):
+            self._check_name()
         plan = Plan(self.statistics())
         kernels: list[Any] = [copy_if_within, survey, *plan.kernels()]
         for kernel in kernels:  # so that no live update waits for Numba

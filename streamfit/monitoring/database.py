@@ -102,7 +102,11 @@ class Database:
 
     def _connect(self) -> Connection:
         connection = sqlite3.connect(
-            self.path, _PATIENCE, isolation_level=None, check_same_thread=False, factory=Connection
+            self.path,
+            timeout=_PATIENCE,
+            isolation_level=None,
+            check_same_thread=False,
+            factory=Connection,
         )
         connection.execute(f"PRAGMA synchronous = {'FULL' if self.sync else 'NORMAL'}")
         # Random ids touch the same pages again and again, so rarer checkpoints write far less.
