@@ -94,10 +94,10 @@ class Ledger(RowBuffer):
         """Commit the buffered rows, and then `partial`."""
         with self.lock:
             pending, undo = self.pending, Undo()
-            count = len(pending)
+            count = len(entries := tuple(pending))
             try:
                 if count:
-                    buffered = self._fold(self._arguments(pending[:count], self.has_tuples))
+                    buffered = self._fold(self._arguments(entries, self.has_tuples))
                     self.state.merge(buffered.state, None, undo)
                 if self.batches.rows:
                     self.state.merge(self._fold(self.batches.arguments()).state, None, undo)
@@ -120,7 +120,7 @@ class Ledger(RowBuffer):
         """An independent copy with the buffered rows folded in."""
         with self.lock:
             state, skipped = self.state.copy(), self._skipped
-            entries, has_tuples = self.pending.copy(), self.has_tuples
+            entries, has_tuples = tuple(self.pending), self.has_tuples
             held = self.batches.arguments() if self.batches.rows else None
         if entries:
             state.merge(self._fold(self._arguments(entries, has_tuples)).state, None, None)

@@ -99,7 +99,7 @@ class RowBuffer:
         true, pred = self._gate["y_true"].span(true_type), self._gate["y_pred"].span(pred_type)
         self.lane = true + pred
 
-    def _buffered_columns(self, entries: list[Any], has_tuples: bool) -> dict[str, Any]:
+    def _buffered_columns(self, entries: tuple[Any, ...], has_tuples: bool) -> dict[str, Any]:
         columns: dict[str, Any] = {"y_true": entries[::2], "y_pred": entries[1::2]}
         if has_tuples:
             rows = (row if row.__class__ is tuple else (row, 1.0) for row in columns["y_pred"])
@@ -107,7 +107,7 @@ class RowBuffer:
             columns.update(zip(names, zip(*rows, strict=True), strict=True))
         return columns
 
-    def _arguments(self, entries: list[Any], has_tuples: bool) -> dict[str, Any]:
+    def _arguments(self, entries: tuple[Any, ...], has_tuples: bool) -> dict[str, Any]:
         """Some entries as the arguments of `update`."""
         arguments: dict[str, Any] = {}
         for name, values in self._buffered_columns(entries, has_tuples).items():
@@ -143,7 +143,7 @@ class ErrorBuffer(RowBuffer):
     def _open_lane(self, true_type: type, pred_type: type) -> None:
         self.error_type = float
 
-    def _buffered_columns(self, entries: list[Any], has_tuples: bool) -> dict[str, Any]:
+    def _buffered_columns(self, entries: tuple[Any, ...], has_tuples: bool) -> dict[str, Any]:
         columns: dict[str, Any] = {"y_true": entries, "y_pred": np.zeros(len(entries))}
         if has_tuples:
             rows = (row if row.__class__ is tuple else (row, 1.0) for row in entries)

@@ -8,6 +8,7 @@ import numpy as np
 from streamfit.core.folding import Partial
 from streamfit.core.ledger import ErrorLedger
 from streamfit.core.metric import Metric
+from streamfit.core.numbers import LIMIT
 from streamfit.core.reading import Reading
 from streamfit.core.row_buffer import BUFFER_ENTRIES
 from streamfit.core.running_mean import RunningMean
@@ -55,12 +56,12 @@ class OfErrors(Regression, abstract=True):
         """Count one row or a batch; (n, k) targets are k outputs."""
         if y_true.__class__ is self._lane and y_pred.__class__ is float and sample_weight is None:
             error = y_true - y_pred
-            # Within half of LIMIT each. Chained comparisons are slower.
-            if error > -5e99 and error < 5e99 and y_true > -5e99 and y_true < 5e99:
-                pending = self._pending
-                pending.append(error)
-                if len(pending) >= BUFFER_ENTRIES:
-                    self._ledger.flush()
+            # Values beyond LIMIT differ by 0 or by more than this. Chained comparisons are slower.
+            if error > -1e83 and error < 1e83 and (error or abs(y_true) <= LIMIT):
+                (pending := self._pending).append(error)
+                if len(pending) < BUFFER_ENTRIES:
+                    return self
+                self._ledger.flush()
                 return self
         if y_true.__class__ is np.float64 is y_pred.__class__:
             return self.update(float(y_true), float(y_pred), sample_weight)

@@ -38,6 +38,9 @@ _TABLES = """
 
 
 class Connection(sqlite3.Connection):
+    def __del__(self) -> None:
+        self.close()  # every call has committed, so a monitor need not be closed
+
     def insert(self, target: str, rows: Sequence[Sequence[Any]]) -> None:
         """Many rows to a statement, which takes half the time of `executemany`."""
         for part in _parts(rows):

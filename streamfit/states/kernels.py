@@ -100,7 +100,9 @@ class Kernel(Generic[P, R]):
         called = _helpers_called_by(function)
         for each in called:
             if not _helpers[each]:
-                register_jitable(fastmath=False, error_model="numpy", forceinline=True)(each)
+                register_jitable(
+                    fastmath=False, error_model="numpy", forceinline=True, no_cfunc_wrapper=True
+                )(each)
                 _helpers[each] = True
         # Numba names cache files after the function and watches only its own file. Naming them
         # after the helpers too keeps an edited helper, or another formula, from hitting them.
@@ -112,6 +114,7 @@ class Kernel(Generic[P, R]):
         signature = tuple(_numba_type(parameter.annotation) for parameter in parameters)
         options = {
             "nogil": True,
+            "no_cfunc_wrapper": True,  # never used, and slow to compile
             "error_model": "numpy",
             # Full fastmath would assume away the NaNs that the input checks look for.
             "fastmath": {"reassoc", "nsz"} if self._reorder else False,
