@@ -22,7 +22,11 @@ for module in MODULES:
     run = subprocess.run(
         [sys.executable, "-m", f"benchmarks.{module}"], stdout=subprocess.PIPE, text=True
     )
-    lines += [line for line in run.stdout.splitlines() if line.endswith(("met |", "missed** |"))]
+    lines += [
+        line
+        for line in run.stdout.splitlines()
+        if line.endswith(("met |", "no target |", "missed** |"))
+    ]
     failed |= run.returncode != 0
 print(HEADER, *sorted(lines, key=ratio), sep="\n")
 sys.exit(failed)

@@ -97,11 +97,7 @@ def main(*groups):
     for name in parser.parse_args().groups or by_name:
         for case in by_name[name]():
             met, cells = _run_race(case) if isinstance(case, Race) else _run_limit(case)
-            print(
-                "|",
-                " | ".join([case.work, *cells, "met" if met else "**missed**"]),
-                "|",
-                flush=True,
-            )
+            verdict = "no target" if cells[-1] == "0x" else "met" if met else "**missed**"
+            print("|", " | ".join([case.work, *cells, verdict]), "|", flush=True)
             all_met &= met
     sys.exit(not all_met)
