@@ -237,3 +237,18 @@ def test_a_zip_is_not_a_workbook(tmp_path):
         archive.writestr("a.csv", "y,p\n1,2\n")
     with pytest.raises(InvalidInputError, match="unpack it"):
         sf.evaluate(tmp_path / "a.zip", sf.MAE(), **YP)
+
+
+@pytest.mark.parametrize("error", ["#DIV/0!", "#N/A", "#REF!"])
+def test_a_workbooks_row_of_errors_is_not_a_blank_row(error, tmp_path):
+    path = tmp_path / "errors.xlsx"
+    with xlsxwriter.Workbook(path) as book:
+        sheet = book.add_worksheet()
+        for row, cells in {2: ["y", "p"], 3: [1, 2], 6: [1, 4]}.items():
+            sheet.write_row(row, 1, cells)
+        for column in (1, 2):
+            sheet.write_formula(5, column, "=1/0", None, error)
+    with pytest.raises(sf.InvalidInputError, match="row 6"):
+        sf.evaluate(path, sf.MAE(), y_true="y", y_pred="p")
+    lenient = sf.evaluate(path, sf.MAE(on_invalid="skip"), y_true="y", y_pred="p")
+    assert (lenient.result(), lenient.skipped) == (2, 1)

@@ -350,7 +350,9 @@ class Accumulator(ABC):
         return {k: v for k, v in settings if v is not None and (k, v) != ("on_invalid", "raise")}
 
     def __repr__(self) -> str:
-        counts = f"{self.rows:,} rows" + (f", {self.skipped:,} skipped" if self.skipped else "")
+        counts = f"{self.rows:,} row{'s' * (self.rows != 1)}" + (
+            f", {self.skipped:,} skipped" if self.skipped else ""
+        )
         return f"<{self.spelled()}: {self._summary()}{counts}>"
 
     def _repr_html_(self) -> str | None:

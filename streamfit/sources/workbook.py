@@ -113,6 +113,11 @@ def _read_sheet(
             known = genuine[:, indices[name]].is_not_null()
             frame = frame.with_columns(exact.zip_with(known, frame[name]).alias(name))
     filled = cells.select(pl.any_horizontal(pl.all().str.strip_chars() != "")).to_series()
+    # A row of nothing but errors, such as #DIV/0!, looks blank too.
+    if not filled[above:].all(ignore_nulls=False):
+        loaded = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string")
+        if failures := loaded.to_arrow_with_errors()[1]:
+            filled.scatter([error.offset_position[0] for error in failures.errors], True)
     rows = filled.arg_true()
     rows = rows.filter(rows > above)
     last = cells.row(rows[-1]) if len(rows) else ()
