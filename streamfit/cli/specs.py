@@ -18,7 +18,8 @@ _AVERAGE = re.compile(r"(.+)_(micro|macro|weighted)")
 def settings_of(metric: type) -> dict[str, Any]:
     """The settings that a spec can give, with their defaults."""
     fields = (field for field in dataclasses.fields(metric) if field.init)
-    return {f.name: f.default for f in fields if f.name not in ("on_invalid", "series_weights")}
+    hidden = "on_invalid", "series_weights", "fingerprint"
+    return {f.name: f.default for f in fields if f.name not in hidden}
 
 
 def metric_set(
