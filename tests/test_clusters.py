@@ -43,7 +43,8 @@ def client():
 
 @pytest.fixture
 def on_dask(client):
-    with dask.config.set(scheduler=client):
+    # A client in the config would stop a restart, which pickles the config.
+    with client.as_current(), dask.config.set(scheduler="distributed"):
         yield client
 
 
@@ -419,7 +420,7 @@ def test_a_dask_worker_killed_midway_loses_no_row(on_dask, tmp_path):
     frame = dask_ids(4000, 40)
     assert_counts_ids_once(frame.map_partitions(dies_once, meta=frame.dtypes.to_dict()), 4000)
     assert (tmp_path / "killed").exists()
-    on_dask.wait_for_workers(2, timeout=120)  # a cluster that closes during a restart can hang
+    on_dask.wait_for_workers(2, timeout=120)  # the killed one is back
 
 
 def test_a_dask_worker_names_a_missing_extra_and_needs_no_writable_folder():
