@@ -11,7 +11,6 @@ from streamfit.core.reading import Reading
 from streamfit.core.statistic import ROWS, WEIGHT
 from streamfit.errors import SettingError
 from streamfit.states.kernels import Ints
-from streamfit.states.keyed import UNNAMED
 from streamfit.statistics.by_key import ByKey, KeyedReading
 
 
@@ -71,13 +70,6 @@ class GroupBy(Wrapper):
     def total(self) -> Any:
         """The result over all groups."""
         return self.overall().result()
-
-    @property
-    def key_names(self) -> list[str]:
-        """The names of the key columns; a key given as one array is "key"."""
-        with self._ledger.lock:
-            columns = self._ledger.state.states[self._groups.key].keys.columns
-        return ["key" if name == UNNAMED else name for name in columns]
 
     def group_rows(self) -> dict[Any, int]:
         groups = self._read(self._reading())

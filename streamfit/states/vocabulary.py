@@ -26,7 +26,6 @@ _KINDS: dict[type, str] = {
     datetime.datetime: "times",
     np.datetime64: "times",  # only those finer than a microsecond
 }
-VALUE_TYPES = frozenset(_KINDS)
 
 
 class Coded(NamedTuple):
